@@ -1,0 +1,52 @@
+//! `replay`: run a script in a house, with no model.
+
+use std::{
+    io::{self, BufWriter, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result};
+use tree_planner::{
+    text,
+    world::virtualhome::{DEFAULT_HOUSE, Household, house, parse_script},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file with one step a line, such as `[Walk] <table> (1)`
+    script: PathBuf,
+    /// A built-in house, a house file or a VirtualHome graph
+    #[arg(long, value_name = "HOUSE", default_value = DEFAULT_HOUSE)]
+    scene: String,
+    /// Read the numbers in parentheses as node ids
+    #[arg(long)]
+    node_ids: bool,
+    /// Print one JSON object a step, with all that it changed
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let script = text::read(&args.script)?;
+    let lines = parse_script(&script).with_context(|| format!("cannot use the script {}", args.script.display()))?;
+    let mut household = Household::new(&house(&args.scene)?)?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    let (steps, mut succeeded) = (lines.len(), 0);
+    for line in lines {
+        let line = if args.node_ids { line.by_id() } else { line };
+        let record = household.replay(&line);
+        succeeded += usize::from(record.ok);
+        if args.json {
+            writeln!(out, "{}", serde_json::to_string(&record)?)?;
+            continue;
+        }
+        writeln!(out, "{:6}  {}", if record.ok { "ok" } else { "failed" }, line.action)?;
+        if !record.error.is_empty() {
+            writeln!(out, "        {}", record.error)?;
+        }
+    }
+    if !args.json {
+        writeln!(out, "{succeeded} of {steps} steps succeeded")?;
+    }
+    Ok(out.flush()?)
+}

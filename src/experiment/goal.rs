@@ -1,0 +1,127 @@
+//! What a task asks for, and how far a final state meets it.
+
+use anyhow::{Context, Result, ensure};
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+
+use crate::world::virtualhome::{Count, Fact, Graph, Phrase, Relation, Simulator};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Score {
+    /// Success: every goal is met.
+    pub sr: bool,
+    /// Every goal is met by some object of the right class, in a relation that is close enough.
+    pub sr_lenient: bool,
+    /// Goal-condition recall: the share of goals that are met.
+    pub gcr: f64,
+}
+
+/// One condition, as the facts that would each meet it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub(super) struct Goal {
+    strict: Vec<Fact>,
+    lenient: Vec<Fact>,
+}
+
+impl Goal {
+    /// A goal about particular nodes. Leniently, their classes and the relations in `also` will do.
+    pub fn exact(fact: Fact, also: &[Relation], graph: &Graph, start: &Simulator) -> Result<Self> {
+        let peers = |id| -> Result<Vec<_>> {
+            let node = graph.node(id).with_context(|| format!("a goal names node {id}, which is not in the house"))?;
+            Ok(graph.ids_of(&node.class_name).collect())
+        };
+        let mut lenient = Vec::new();
+        match fact {
+            Fact::State(id, state) => lenient.extend(peers(id)?.into_iter().map(|id| Fact::State(id, state))),
+            Fact::Edge(from, relation, to) => {
+                let targets = peers(to)?;
+                for from in peers(from)? {
+                    for &relation in also.iter().chain([&relation]) {
+                        lenient.extend(targets.iter().map(|&to| Fact::Edge(from, relation, to)));
+                    }
+                }
+            }
+        }
+        lenient.retain(|&other| other == fact || !other.holds(start));
+        Ok(Self { strict: vec![fact], lenient })
+    }
+
+    /// The goals that a line such as `2 cup on table or 2 cup on desk` stands for: one for each object it needs.
+    pub fn by_class(text: &str, graph: &Graph, start: &Simulator) -> Result<Vec<Self>> {
+        let phrases: Vec<_> = text.split(" or ").map(Phrase::parse).collect::<Result<_>>()?;
+        let count = phrases[0].count;
+        ensure!(phrases.iter().all(|phrase| phrase.count == count), "give every side of \"or\" the same count");
+        ensure!(count != Count::Every || phrases.len() == 1, "\"every\" cannot go with \"or\"; give a number");
+        let mut objects = Vec::new();
+        for phrase in &phrases {
+            objects.extend(phrase.facts(graph)?);
+        }
+        ensure!(!objects.is_empty(), "no such object is at that place; add one under `given`");
+        // An object that is already as the goal wants it earns nothing.
+        objects.retain(|facts| !facts.iter().any(|fact| fact.holds(start)));
+        ensure!(!objects.is_empty(), "it already holds at the start; change that under `given`");
+        let goal = |mut strict: Vec<Fact>| {
+            strict.retain(|fact| fact.is_attainable(start));
+            ensure!(!strict.is_empty(), "no action can bring that about; check the classes' properties and states");
+            let loose = strict.iter().filter_map(|&fact| on_for_in(fact)).filter(|fact| !fact.holds(start));
+            Ok(Self { lenient: strict.iter().copied().chain(loose).collect(), strict })
+        };
+        match count {
+            Count::Every => objects.into_iter().map(goal).collect(),
+            Count::Some(count) => {
+                let found = objects.len();
+                ensure!(found >= count, "it needs {count} objects to change, and the house has {found}; add more");
+                Ok(vec![goal(objects.concat())?; count])
+            }
+        }
+    }
+}
+
+fn on_for_in(fact: Fact) -> Option<Fact> {
+    match fact {
+        Fact::Edge(from, Relation::On, to) => Some(Fact::Edge(from, Relation::Inside, to)),
+        Fact::Edge(from, Relation::Inside, to) => Some(Fact::Edge(from, Relation::On, to)),
+        _ => None,
+    }
+}
+
+pub(super) fn score(goals: &[Goal], end: &Simulator) -> Score {
+    let holds = |fact: Fact| fact.holds(end);
+    let met = most_met(goals.iter().map(|goal| &goal.strict), holds);
+    Score {
+        sr: met == goals.len(),
+        sr_lenient: most_met(goals.iter().map(|goal| &goal.lenient), holds) == goals.len(),
+        gcr: met as f64 / goals.len() as f64,
+    }
+}
+
+/// Refuses goals that could not all be met even if every fact they accept came true.
+pub(super) fn check(goals: &[Goal]) -> Result<()> {
+    ensure!(!goals.is_empty(), "it has no goals; give at least one");
+    let enough = most_met(goals.iter().map(|goal| &goal.strict), |_| true) == goals.len();
+    ensure!(enough, "its goals need more objects than the house has, since each needs a fact of its own");
+    let in_hand = |fact: &Fact| matches!(fact, Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, _));
+    let hands = goals.iter().filter(|goal| goal.strict.iter().all(in_hand)).count();
+    ensure!(hands <= 2, "its goals need {hands} hands; ask for at most two things to be held");
+    Ok(())
+}
+
+/// How many goals can each have a true fact of their own: a maximum bipartite matching, by augmenting paths.
+fn most_met<'a>(goals: impl Iterator<Item = &'a Vec<Fact>>, holds: impl Fn(Fact) -> bool) -> usize {
+    // Two objects make one fact however they are related, so a cup held in both hands is not two cups.
+    let claim = |fact| if let Fact::Edge(from, _, to) = fact { Fact::Edge(from, Relation::Close, to) } else { fact };
+    let claims: Vec<Vec<_>> =
+        goals.map(|facts| facts.iter().copied().filter(|&fact| holds(fact)).map(claim).collect()).collect();
+    let mut owners = FxHashMap::default();
+    (0..claims.len()).filter(|&goal| assign(goal, &claims, &mut owners, &mut FxHashSet::default())).count()
+}
+
+fn assign(goal: usize, claims: &[Vec<Fact>], owners: &mut FxHashMap<Fact, usize>, tried: &mut FxHashSet<Fact>) -> bool {
+    for &fact in &claims[goal] {
+        if tried.insert(fact) && owners.get(&fact).copied().is_none_or(|owner| assign(owner, claims, owners, tried)) {
+            owners.insert(fact, goal);
+            return true;
+        }
+    }
+    false
+}

@@ -1,0 +1,136 @@
+//! Suites: tasks in houses, with the goals and reference plans that planners never see.
+
+mod by_class;
+mod by_id;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxHashSet;
+
+use super::goal::{self, Goal, Score};
+use crate::{
+    text,
+    world::{
+        Action,
+        virtualhome::{Graph, Household, parse_script},
+    },
+};
+
+const BUILT_IN: [(&str, &str); 2] = [
+    ("household", include_str!("../../suites/household.toml")),
+    ("household-dev", include_str!("../../suites/household-dev.toml")),
+];
+
+#[derive(Clone, Debug)]
+pub struct Suite {
+    pub name: String,
+    pub entries: Vec<Entry>,
+}
+
+/// One task in one house.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub id: String,
+    /// All that the planner is told.
+    pub task: String,
+    pub house: String,
+    start: Graph,
+    goals: Vec<Goal>,
+    gold: Option<Gold>,
+}
+
+/// A reference plan.
+#[derive(Clone, Debug)]
+pub struct Gold {
+    pub actions: Vec<Action>,
+    /// Whether its numbers are node ids, for [`Household::step_by_id`].
+    pub node_ids: bool,
+}
+
+impl Suite {
+    /// Loads a built-in suite, a suite file, or a `virtualhome-suite/1` file.
+    /// Houses are looked for in `scenes` or, without it, beside the file and in `upstream/scenes` there.
+    pub fn load(name_or_path: &str, scenes: Option<&Path>) -> Result<Self> {
+        let path = Path::new(name_or_path);
+        let text = match BUILT_IN.iter().find(|(name, _)| *name == name_or_path) {
+            Some(&(_, text)) => text.into(),
+            None if path.exists() => text::read(path)?,
+            None => {
+                let names = BUILT_IN.map(|(name, _)| name).join(", ");
+                bail!("there is no suite \"{name_or_path}\"; give a file or one of {names}")
+            }
+        };
+        let beside = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let upstream = beside.join("upstream/scenes");
+        let folders = scenes.map_or_else(|| vec![beside, &upstream], |scenes| vec![scenes]);
+        let name = stem(name_or_path);
+        let parse = if text.trim_start().starts_with('{') { by_id::parse } else { by_class::parse };
+        parse(&text, name, &folders)
+            .and_then(Self::checked)
+            .with_context(|| format!("cannot use the suite {name_or_path}"))
+    }
+
+    fn checked(self) -> Result<Self> {
+        ensure!(!self.entries.is_empty(), "it has no tasks");
+        let mut ids = FxHashSet::default();
+        for Entry { id, task, goals, .. } in &self.entries {
+            ensure!(ids.insert(id), "two entries have the id {id}; rename one");
+            ensure!(!id.trim().is_empty() && !task.trim().is_empty(), "entry \"{id}\" needs both an id and a task");
+            goal::check(goals).with_context(|| format!("entry {id}"))?;
+        }
+        Ok(self)
+    }
+}
+
+impl Entry {
+    /// The house in its start state.
+    pub fn household(&self) -> Result<Household> {
+        Household::new(&self.start)
+    }
+
+    pub fn gold(&self) -> Option<Gold> {
+        self.gold.clone()
+    }
+
+    pub fn score(&self, end: &Household) -> Score {
+        goal::score(&self.goals, end.simulator())
+    }
+
+    /// A text that changes when the task, the start state, the goals or the reference plan do.
+    pub fn fingerprint(&self) -> String {
+        let gold = self.gold.as_ref().map(|gold| &gold.actions);
+        serde_json::to_string(&(&self.task, &self.start, &self.goals, gold)).expect("plain data serialises")
+    }
+}
+
+impl Gold {
+    /// A script that gives a node id after every dot, as upstream's do, is run by those ids.
+    fn parse(script: &str, node_ids: bool) -> Result<Self> {
+        let lines = parse_script(script)?;
+        let node_ids = node_ids || lines.iter().flat_map(|line| &line.node_ids).all(Option::is_some);
+        let actions = lines.into_iter().map(|mut line| {
+            for (object, id) in line.action.args.iter_mut().zip(line.node_ids) {
+                object.number = id.filter(|_| node_ids).unwrap_or(object.number);
+            }
+            line.action
+        });
+        Ok(Self { actions: actions.collect(), node_ids })
+    }
+}
+
+/// Loads a house file from the first folder that has it, with or without its extension.
+fn find_house(name: &str, folders: &[&Path]) -> Result<Graph> {
+    let mut paths =
+        folders.iter().flat_map(|folder| ["", ".json", ".toml"].map(|end| folder.join(format!("{name}{end}"))));
+    let path = paths.find(|path| path.is_file()).with_context(|| {
+        let folders = folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(" or ");
+        format!("there is no house \"{name}\" in {folders}; give its folder with --scenes")
+    })?;
+    Graph::load(&path)
+}
+
+/// A file's name without its folder and extension.
+fn stem(path: &str) -> String {
+    Path::new(path).file_stem().map_or(path.into(), |stem| stem.to_string_lossy().into_owned())
+}

@@ -1,0 +1,54 @@
+//! Worlds that a planner acts in. Nothing here knows of language models.
+
+mod action;
+pub mod virtualhome;
+
+pub use action::{Action, Line, Object, ParseError, class_name};
+
+/// All that a planner may know of a world. Goals, node ids and hidden objects' places stay with the runner.
+pub trait Environment {
+    /// The actions that can be written in this world.
+    fn schema(&self) -> &Schema;
+
+    /// What the agent sees, in English: its own state, then the visible objects that `focus` names.
+    fn observe(&self, focus: &[Action]) -> String;
+
+    /// Tries an action. A failed one changes nothing.
+    fn step(&mut self, action: &Action) -> Result<StepId, Failure>;
+
+    /// The actions that take an earlier step back, starting from the present state.
+    /// They are empty if the step left nothing to undo, and `None` if it cannot be undone.
+    fn inverse(&mut self, step: StepId) -> Option<Vec<Action>>;
+
+    /// A count that grows when the agent sees or changes something for the first time.
+    fn progress(&self) -> usize;
+}
+
+/// Names a successful step, for [`Environment::inverse`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StepId(pub usize);
+
+/// Why a step failed, in English and in the planner's own names for things.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure(pub String);
+
+/// Verbs over classes of objects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema {
+    pub verbs: Vec<Verb>,
+    /// The classes of the rooms, sorted.
+    pub rooms: Vec<String>,
+    /// Every other class in the world, hidden or not, sorted.
+    pub objects: Vec<String>,
+}
+
+/// One row of a world's action table.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Verb {
+    /// As written in a plan: `PutBack`.
+    pub name: String,
+    /// How many objects it takes.
+    pub arity: usize,
+    /// A few words for the prompt, where the name alone would mislead.
+    pub hint: Option<String>,
+}

@@ -1,0 +1,57 @@
+//! Which node each of a plan's names stands for.
+
+use super::{Ix, Simulator};
+use crate::world::Object;
+
+/// Handles start well above any number that a plan is likely to use.
+const FIRST_HANDLE: u32 = 101;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Bindings {
+    /// The plan's own names. Each uses up its node.
+    names: Vec<(Object, Ix)>,
+    /// Names made up for undoing, which leave their nodes free for the plan.
+    handles: Vec<(Object, Ix)>,
+}
+
+impl Bindings {
+    /// The node of a name. A new name takes the lowest unused node in sight, or else the lowest not shut in.
+    pub fn bind(&mut self, object: &Object, house: &Simulator, visible: &[bool]) -> Option<Ix> {
+        self.node(object).or_else(|| {
+            let unused = || house.all().filter(|&x| house.class(x) == object.class && self.own_name(x).is_none());
+            let node = unused().find(|&x| visible[x]).or_else(|| unused().find(|&x| !house.shut_in(x)))?;
+            self.names.push((object.clone(), node));
+            Some(node)
+        })
+    }
+
+    /// The plan's name for a node, or else a handle that says nothing of its id.
+    pub fn name(&mut self, x: Ix, house: &Simulator) -> Object {
+        if let Some((object, _)) = self.names.iter().chain(&self.handles).find(|&&(_, node)| node == x) {
+            return object.clone();
+        }
+        let mut handle = Object { class: house.class(x).into(), number: FIRST_HANDLE };
+        while self.node(&handle).is_some() {
+            handle.number += 1;
+        }
+        self.handles.push((handle.clone(), x));
+        handle
+    }
+
+    /// `the cup`, or `cup 2` where the plan calls it so.
+    pub fn english(&self, x: Ix, house: &Simulator) -> String {
+        english(house.class(x), self.own_name(x).map_or(1, |object| object.number))
+    }
+
+    fn node(&self, object: &Object) -> Option<Ix> {
+        self.names.iter().chain(&self.handles).find(|(name, _)| name == object).map(|&(_, node)| node)
+    }
+
+    fn own_name(&self, x: Ix) -> Option<&Object> {
+        self.names.iter().find(|&&(_, node)| node == x).map(|(object, _)| object)
+    }
+}
+
+pub(super) fn english(class: &str, number: u32) -> String {
+    if (2..FIRST_HANDLE).contains(&number) { format!("{class} {number}") } else { format!("the {class}") }
+}

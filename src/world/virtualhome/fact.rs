@@ -1,0 +1,69 @@
+//! Statements about particular objects, of which goals are made.
+
+use serde::Serialize;
+
+use super::{Ix, Relation, Simulator, State, classes::Property, effects::Effect, rules::Rule};
+
+/// A state or an edge, by node id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub enum Fact {
+    State(u32, State),
+    Edge(u32, Relation, u32),
+}
+
+impl Fact {
+    /// The character is on something only while it rests there: the edge alone outlasts standing up.
+    pub fn holds(self, house: &Simulator) -> bool {
+        match self {
+            Self::State(id, state) => house.index(id).is_some_and(|x| house.is(x, state)),
+            Self::Edge(from, relation, to) => house.index(from).zip(house.index(to)).is_some_and(|(from, to)| {
+                let resting = from != house.me || relation != Relation::On || house.seat == Some(to);
+                resting && house.edges.has(from, relation, to)
+            }),
+        }
+    }
+
+    /// Whether some verb could make it true of objects of these kinds. It takes no account of what is in the way.
+    pub fn is_attainable(self, house: &Simulator) -> bool {
+        match self {
+            Self::State(id, state) => house.index(id).is_some_and(|x| can_become(house, x, state)),
+            Self::Edge(from, relation, to) => {
+                house.index(from).zip(house.index(to)).is_some_and(|(from, to)| can_relate(house, from, relation, to))
+            }
+        }
+    }
+}
+
+fn suits(house: &Simulator, effect: Effect, x: Ix) -> bool {
+    Rule::causing(effect).is_some_and(|rule| rule.suits(house, x))
+}
+
+fn can_become(house: &Simulator, x: Ix, state: State) -> bool {
+    match state {
+        State::Sitting | State::Lying => {
+            x == house.me && house.all().any(|seat| suits(house, Effect::Rest(state), seat))
+        }
+        State::Clean => true,
+        _ => suits(house, Effect::Set(state), x) && house.is(x, state.opposite()),
+    }
+}
+
+fn can_relate(house: &Simulator, from: Ix, relation: Relation, to: Ix) -> bool {
+    let portable = |x| suits(house, Effect::Grab, x);
+    match relation {
+        _ if from == to => false,
+        Relation::Between => false,
+        Relation::HoldsLh | Relation::HoldsRh => from == house.me && portable(to),
+        Relation::Facing => from == house.me,
+        Relation::Close => from == house.me || portable(from) || portable(to),
+        Relation::On if from == house.me => {
+            [State::Sitting, State::Lying].into_iter().any(|posture| suits(house, Effect::Rest(posture), to))
+        }
+        Relation::Inside if from == house.me => house.things[to].is_room,
+        Relation::On => portable(from) && (to != house.me || suits(house, Effect::Wear, from)),
+        Relation::Inside => {
+            let opens = !house.has(to, Property::CanOpen) || house.is(to, State::Open) || house.is(to, State::Closed);
+            portable(from) && opens
+        }
+    }
+}

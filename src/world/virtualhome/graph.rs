@@ -1,0 +1,192 @@
+//! A house as plain data, in the shape of VirtualHome's graph files.
+
+use std::{collections::BTreeMap, fmt, path::Path};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Simulator, house};
+use crate::{text, world::class_name};
+
+pub(super) const CHARACTER: &str = "character";
+pub(super) const ROOMS: &str = "Rooms";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Node {
+    pub id: u32,
+    pub class_name: String,
+    /// Only `Rooms` has a meaning.
+    #[serde(default)]
+    pub category: Option<String>,
+    #[serde(default)]
+    pub properties: Vec<String>,
+    #[serde(default)]
+    pub states: Vec<State>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub struct Edge {
+    pub from_id: u32,
+    pub relation_type: Relation,
+    pub to_id: u32,
+}
+
+/// In alphabetical order, which is the order of traces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Relation {
+    Between,
+    Close,
+    Facing,
+    HoldsLh,
+    HoldsRh,
+    Inside,
+    On,
+}
+
+/// In alphabetical order, which is the order of traces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum State {
+    Clean,
+    Closed,
+    Dirty,
+    Lying,
+    Off,
+    On,
+    Open,
+    PluggedIn,
+    PluggedOut,
+    Sitting,
+}
+
+/// A patch on a graph, applied in the order of its fields.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Setup {
+    nodes_added: Vec<Node>,
+    states_removed: Vec<(u32, State)>,
+    states_added: Vec<(u32, State)>,
+    edges_removed: Vec<(u32, Relation, u32)>,
+    edges_added: Vec<(u32, Relation, u32)>,
+}
+
+impl Graph {
+    /// Reads and checks a house file, or a VirtualHome graph in JSON.
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = text::read(path)?;
+        let parse = || -> Result<Self> {
+            let graph = if text.trim_start().starts_with('{') {
+                serde_json::from_str::<Self>(&text).context("not a VirtualHome graph")?.tidied()
+            } else {
+                house::parse(&text)?
+            };
+            Simulator::new(&graph)?;
+            Ok(graph)
+        };
+        parse().with_context(|| format!("cannot use the house in {}", path.display()))
+    }
+
+    pub fn patched(&self, setup: &Setup) -> Result<Self> {
+        let mut graph = self.clone();
+        graph.nodes.extend_from_slice(&setup.nodes_added);
+        for &(id, state) in &setup.states_removed {
+            graph.states_mut(id)?.retain(|&other| other != state);
+        }
+        for &(id, state) in &setup.states_added {
+            graph.states_mut(id)?.push(state);
+        }
+        let mut removed: Vec<_> = setup.edges_removed.iter().copied().map(Edge::from).collect();
+        removed.sort_unstable();
+        graph.edges.retain(|edge| removed.binary_search(edge).is_err());
+        graph.edges.extend(setup.edges_added.iter().copied().map(Edge::from));
+        Ok(graph.tidied())
+    }
+
+    /// Sorted, without repeats (the last node of an id wins), and with classes spelled as in plans.
+    pub(super) fn tidied(mut self) -> Self {
+        self.nodes =
+            self.nodes.into_iter().map(|node| (node.id, node)).collect::<BTreeMap<_, _>>().into_values().collect();
+        for node in &mut self.nodes {
+            node.class_name = class_name(&node.class_name);
+            node.states.sort_unstable();
+            node.states.dedup();
+        }
+        self.edges.sort_unstable();
+        self.edges.dedup();
+        self
+    }
+
+    pub fn node(&self, id: u32) -> Option<&Node> {
+        self.nodes.iter().rfind(|node| node.id == id)
+    }
+
+    /// The ids of a class's objects.
+    pub fn ids_of(&self, class: &str) -> impl Iterator<Item = u32> {
+        self.nodes.iter().filter(move |node| node.class_name == class).map(|node| node.id)
+    }
+
+    pub(super) fn states_mut(&mut self, id: u32) -> Result<&mut Vec<State>> {
+        let node = self.nodes.iter_mut().rfind(|node| node.id == id);
+        Ok(&mut node.with_context(|| format!("a state is set on node {id}, which is not in the house"))?.states)
+    }
+}
+
+impl Node {
+    pub fn is_room(&self) -> bool {
+        self.category.as_deref() == Some(ROOMS)
+    }
+}
+
+impl From<(u32, Relation, u32)> for Edge {
+    fn from((from_id, relation_type, to_id): (u32, Relation, u32)) -> Self {
+        Self { from_id, relation_type, to_id }
+    }
+}
+
+impl Relation {
+    pub(super) const ALL: [Self; 7] =
+        [Self::Between, Self::Close, Self::Facing, Self::HoldsLh, Self::HoldsRh, Self::Inside, Self::On];
+}
+
+impl State {
+    pub(super) const ALL: [Self; 10] = {
+        use State::*;
+        [Clean, Closed, Dirty, Lying, Off, On, Open, PluggedIn, PluggedOut, Sitting]
+    };
+
+    /// The state that this one replaces.
+    pub(super) fn opposite(self) -> Self {
+        use State::*;
+        match self {
+            Clean => Dirty,
+            Dirty => Clean,
+            Closed => Open,
+            Open => Closed,
+            Lying => Sitting,
+            Sitting => Lying,
+            Off => On,
+            On => Off,
+            PluggedIn => PluggedOut,
+            PluggedOut => PluggedIn,
+        }
+    }
+
+    pub(super) fn bit(self) -> u16 {
+        1 << self as u16
+    }
+}
+
+/// The word for a state in house files and observations.
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let words = ["clean", "closed", "dirty", "lying", "off", "on", "open", "plugged_in", "unplugged", "sitting"];
+        f.write_str(words[*self as usize])
+    }
+}

@@ -1,0 +1,161 @@
+//! A house as a planner meets it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use rustc_hash::FxHashSet;
+
+use super::{
+    Graph, Ix, Relation, Simulator,
+    binding::{Bindings, english},
+    observe::observe,
+    rules::{Rule, verbs},
+    simulator::Outcome,
+    undo::{Spot, Undo},
+};
+use crate::world::{Action, Environment, Failure, Line, Schema, StepId};
+
+#[derive(Clone, Debug)]
+pub struct Household {
+    house: Simulator,
+    schema: Schema,
+    bindings: Bindings,
+    spot: Spot,
+    /// One for each successful step.
+    history: Vec<Undo>,
+    seen: FxHashSet<Ix>,
+    /// The conditions that the agent has found things in or brought them to.
+    conditions: FxHashSet<Condition>,
+    changes: usize,
+}
+
+/// A node, its states, whether it is held, and what it is on or in.
+type Condition = (Ix, u16, bool, Vec<Ix>);
+
+/// What became of a line.
+pub(super) struct Attempt {
+    /// The node of each object, where it has one.
+    pub nodes: Vec<Option<Ix>>,
+    pub outcome: Outcome,
+}
+
+impl Household {
+    pub fn new(graph: &Graph) -> Result<Self> {
+        let house = Simulator::new(graph)?;
+        let classes = |rooms: bool| {
+            let nodes = house.all().filter(|&x| x != house.me && house.things[x].is_room == rooms);
+            nodes.map(|x| house.class(x).to_owned()).collect::<BTreeSet<_>>().into_iter().collect()
+        };
+        let mut household = Self {
+            schema: Schema { verbs: verbs(), rooms: classes(true), objects: classes(false) },
+            bindings: Bindings::default(),
+            spot: Spot::at(&house, house.room(house.me).unwrap_or(house.me)),
+            history: Vec::new(),
+            seen: FxHashSet::default(),
+            conditions: FxHashSet::default(),
+            changes: 0,
+            house,
+        };
+        household.look_around();
+        Ok(household)
+    }
+
+    /// The whole truth, for scoring.
+    pub fn simulator(&self) -> &Simulator {
+        &self.house
+    }
+
+    /// Tries an action whose numbers are node ids.
+    pub fn step_by_id(&mut self, action: &Action) -> Result<StepId, Failure> {
+        self.step_line(&Line::from(action.clone()).by_id())
+    }
+
+    fn step_line(&mut self, line: &Line) -> Result<StepId, Failure> {
+        let Attempt { nodes, outcome: Err(fault) } = self.attempt(line) else {
+            return Ok(StepId(self.history.len() - 1));
+        };
+        let objects = line.action.args.iter().zip(&line.node_ids);
+        let objects: Vec<_> =
+            objects.map(|(object, id)| english(&object.class, if id.is_some() { 1 } else { object.number })).collect();
+        let name = |x| match nodes.iter().position(|&node| node == Some(x)) {
+            Some(at) => objects[at].clone(),
+            None => self.bindings.english(x, &self.house),
+        };
+        Err(Failure(fault.plain(&objects, &name)))
+    }
+
+    /// Binds a line's names and acts. The bindings stand only if the action succeeds.
+    pub(super) fn attempt(&mut self, line: &Line) -> Attempt {
+        let (mut bindings, visible) = (self.bindings.clone(), self.house.visible());
+        let objects = line.action.args.iter().zip(&line.node_ids);
+        let nodes: Vec<_> = objects
+            .map(|(object, id)| match *id {
+                Some(id) => self.house.index(id),
+                None => bindings.bind(object, &self.house, &visible),
+            })
+            .collect();
+        let outcome = self.act(&line.action, &nodes);
+        if outcome.is_ok() {
+            self.bindings = bindings;
+        }
+        Attempt { nodes, outcome }
+    }
+
+    fn act(&mut self, action: &Action, nodes: &[Option<Ix>]) -> Outcome {
+        let rule = Rule::of(action)?;
+        let nodes = self.house.operands(rule, action, |at| nodes.get(at).copied().flatten())?;
+        let x = nodes[0];
+        let undo = Undo::before(rule.effect, &self.house, x, self.spot);
+        let before = [x, self.house.me].map(|x| self.condition(x));
+        let complaint = self.house.act(rule, action, nodes)?;
+
+        if matches!(undo, Undo::Walk(_)) {
+            self.spot = Spot::at(&self.house, x);
+        }
+        self.history.push(undo);
+        for before in before {
+            let after = self.condition(before.0);
+            self.conditions.insert(before);
+            self.changes += usize::from(self.conditions.insert(after));
+        }
+        self.look_around();
+        Ok(complaint)
+    }
+
+    fn condition(&self, x: Ix) -> Condition {
+        let supports = self.house.neighbours(x, Relation::On).chain(self.house.neighbours(x, Relation::Inside));
+        (x, self.house.states[x], self.house.holds(x), supports.collect())
+    }
+
+    fn look_around(&mut self) {
+        let visible = self.house.visible();
+        self.seen.extend(self.house.all().filter(|&x| visible[x]));
+    }
+}
+
+impl Environment for Household {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn observe(&self, focus: &[Action]) -> String {
+        observe(&self.house, self.bindings.clone(), focus)
+    }
+
+    fn step(&mut self, action: &Action) -> Result<StepId, Failure> {
+        self.step_line(&action.clone().into())
+    }
+
+    fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
+        let steps = self.history.get(step.0)?.rehearse(&self.house, self.spot)?;
+        let actions = steps.into_iter().map(|(verb, nodes)| Action {
+            verb: verb.into(),
+            args: nodes.into_iter().map(|x| self.bindings.name(x, &self.house)).collect(),
+        });
+        Some(actions.collect())
+    }
+
+    fn progress(&self) -> usize {
+        self.seen.len() + self.changes
+    }
+}

@@ -1,0 +1,76 @@
+//! Scripts, and the record of what each of their steps did.
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+
+use super::{Household, Relation, Simulator, State, household::Attempt, rules::script_verbs};
+use crate::world::{Action, Line};
+
+/// Reads one step a line. Blank lines and lines that start with `#` are passed over, and so are the title and
+/// description that open VirtualHome's program files.
+pub fn parse_script(text: &str) -> Result<Vec<Line>> {
+    let lines: Vec<_> = text.lines().map(str::trim).collect();
+    let is_prose = |line: &&str| !line.starts_with('[') && !line.contains(['<', '>']) && !line.ends_with(']');
+    let heading =
+        lines.iter().position(|line| line.is_empty()).filter(|&end| end <= 2 && lines[..end].iter().all(is_prose));
+    let verbs = script_verbs();
+    let steps =
+        lines.iter().zip(1..).skip(heading.unwrap_or(0)).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let steps: Vec<_> = steps
+        .map(|(line, number)| Line::parse(line, &verbs).with_context(|| format!("line {number}")))
+        .collect::<Result<_>>()?;
+    ensure!(!steps.is_empty(), "there are no steps; write one a line, as in [Walk] <table> (1)");
+    Ok(steps)
+}
+
+/// One step, in node ids and the reference simulator's words. Changes are net and sorted.
+#[derive(Clone, Debug, Serialize)]
+pub struct Record {
+    /// An object that stands for no node keeps its number.
+    pub action: Action,
+    pub ok: bool,
+    /// A successful step can have one too.
+    pub error: String,
+    pub edges_added: Vec<(u32, Relation, u32)>,
+    pub edges_removed: Vec<(u32, Relation, u32)>,
+    pub states_added: Vec<(u32, State)>,
+    pub states_removed: Vec<(u32, State)>,
+    pub visible: Vec<u32>,
+}
+
+impl Household {
+    /// Tries a line of a script and tells all that it did.
+    pub fn replay(&mut self, line: &Line) -> Record {
+        let before = self.simulator().clone();
+        let Attempt { nodes, outcome } = self.attempt(line);
+        let after = self.simulator();
+        let mut action = line.action.clone();
+        for ((object, node), id) in action.args.iter_mut().zip(nodes).zip(&line.node_ids) {
+            object.number = node.map(|x| after.things[x].id).or(*id).unwrap_or(object.number);
+        }
+        Record {
+            ok: outcome.is_ok(),
+            error: outcome.unwrap_or_else(Some).map(|fault| fault.reference(after, &action)).unwrap_or_default(),
+            edges_added: edges_gained(&before, after),
+            edges_removed: edges_gained(after, &before),
+            states_added: states_gained(&before, after),
+            states_removed: states_gained(after, &before),
+            visible: after.visible_ids(),
+            action,
+        }
+    }
+}
+
+fn edges_gained(old: &Simulator, new: &Simulator) -> Vec<(u32, Relation, u32)> {
+    let edges = new.edges.without(&old.edges).into_iter();
+    edges.map(|(from, relation, to)| (new.things[from].id, relation, new.things[to].id)).collect()
+}
+
+fn states_gained(old: &Simulator, new: &Simulator) -> Vec<(u32, State)> {
+    let changed = new.all().filter(|&x| new.states[x] != old.states[x]);
+    let states = changed.flat_map(|x| State::ALL.map(|state| (x, state)));
+    states
+        .filter(|&(x, state)| new.is(x, state) && !old.is(x, state))
+        .map(|(x, state)| (new.things[x].id, state))
+        .collect()
+}
