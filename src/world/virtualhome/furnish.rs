@@ -23,7 +23,11 @@ impl Graph {
     fn arrange(&mut self, phrase: &Phrase, classes: &Classes, taken: &mut Vec<u32>) -> Result<()> {
         let mut ids = phrase.objects(self)?;
         if let Count::Some(count) = phrase.count {
-            ids.retain(|id| !taken.contains(id));
+            if phrase.place.is_some() {
+                ids.retain(|id| !taken.contains(id));
+            }
+            // In ["cup on table", "cup is dirty"], both phrases mean the same cup.
+            ids.sort_by_key(|id| !taken.contains(id));
             ids.truncate(count);
             while ids.len() < count {
                 let class = &phrase.class;
