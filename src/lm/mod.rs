@@ -1,0 +1,131 @@
+//! Language models inside the process. Nothing here knows of households.
+//!
+//! An [`Engine`] owns the weights and the KV tree on a thread of its own. Each [`Session`] is a handle to it that
+//! implements [`LanguageModel`] and keeps its own account of tokens.
+
+mod bench;
+mod chat;
+mod checkpoint;
+mod config;
+mod decoder;
+mod embed;
+mod engine;
+mod grammar;
+mod hub;
+mod kv_tree;
+mod ops;
+mod passes;
+mod readout;
+mod sample;
+mod scheduler;
+mod score;
+mod session;
+mod source;
+mod tokenizer;
+
+use std::ops::Range;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use bench::Timings;
+pub use embed::Bert;
+pub use engine::{Engine, Options};
+pub use hub::{Progress, cache_folder};
+pub use ops::{Check, Kernel, Ops, check};
+pub use session::Session;
+pub use source::{Preset, Source, presets};
+
+/// A token's id.
+pub type Token = u32;
+
+/// The most samples or choices of one call.
+pub const MAX_SAMPLES: usize = 10_000;
+
+/// All that a planner sees of a model.
+pub trait LanguageModel: Send + Sync {
+    /// One continuation of `prompt` for each random stream.
+    fn sample(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Sample>>;
+
+    /// The log-probability of each choice as a continuation of `prompt`, summed over its tokens.
+    fn score(&self, prompt: &str, choices: &[String]) -> Result<Vec<f64>>;
+
+    /// The prompt at which the model writes its next reply.
+    fn chat(&self, messages: &[Message]) -> Result<String>;
+
+    fn count_tokens(&self, text: &str) -> Result<usize>;
+
+    /// The tokens used through this handle so far.
+    fn tokens(&self) -> Tokens;
+}
+
+/// Texts as unit vectors that lie close together when the texts mean the same.
+pub trait Embedder: Send + Sync {
+    fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Sampling {
+    /// A sample depends on the seed and its stream's number alone: `0..n` gives n samples.
+    pub streams: Range<usize>,
+    pub seed: u64,
+    /// 0 takes the most likely token.
+    pub temperature: f32,
+    /// In (0, 1]; applied after the grammar and the temperature.
+    pub top_p: f32,
+    pub max_tokens: usize,
+    /// A regular expression that a finished sample matches whole.
+    pub grammar: Option<String>,
+    /// A sample ends before the first of these that it writes.
+    pub stop: Vec<String>,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { streams: 0..1, seed: 0, temperature: 0.8, top_p: 0.95, max_tokens: 128, grammar: None, stop: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub text: String,
+    /// Summed over the drawn tokens, the one that ended the sample included, before temperature and top-p.
+    /// Under a grammar each is taken among the allowed tokens, so forced ones add nothing.
+    pub logprob: f64,
+    pub tokens: usize,
+    /// False if `max_tokens` cut it off.
+    pub finished: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Message {
+    pub role: Role,
+    pub content: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    System,
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// What an API without a cache would charge: each call's prompt once, and every sample or choice.
+    pub billed: usize,
+    /// The distinct tokens that went through the model.
+    pub computed: usize,
+}
+
+/// Log-probabilities as shares that sum to 1.
+pub fn probabilities(logprobs: &[f64]) -> Vec<f64> {
+    let peak = logprobs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let total: f64 = logprobs.iter().map(|logprob| (logprob - peak).exp()).sum();
+    logprobs.iter().map(|logprob| (logprob - peak).exp() / total).collect()
+}
+
+fn shared_prefix(a: &[Token], b: &[Token]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}

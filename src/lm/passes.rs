@@ -1,0 +1,163 @@
+//! The engine's one operation: answer queries at nodes of the KV tree, in as few rows and passes as the cache allows.
+
+use std::mem::take;
+
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::decoder::Decoder;
+use super::kv_tree::{Found, KvTree};
+use super::ops::{Batch, Ops, Slot};
+use super::readout::{Reading, Readout};
+use super::{Token, shared_prefix};
+
+/// Enough rows to hide the reading of the weights, and few enough to keep the activations in cache.
+const MAX_ROWS: usize = 240;
+
+/// Queries under one prompt.
+pub struct Request {
+    pub prompt: Vec<Token>,
+    pub queries: Vec<Query>,
+}
+
+/// Asks about the token after the prompt and `tail`.
+pub struct Query {
+    pub tail: Vec<Token>,
+    pub readout: Readout,
+}
+
+#[derive(Default)]
+pub struct Answer {
+    /// For each query.
+    pub readings: Vec<Vec<Reading>>,
+    /// The rows that were computed for this request.
+    pub rows: usize,
+}
+
+impl Request {
+    /// At most how many slots the request holds.
+    pub fn footprint(&self) -> usize {
+        self.prompt.len() + self.queries.iter().map(|query| query.tail.len()).sum::<usize>()
+    }
+}
+
+pub struct Model {
+    pub ops: Ops,
+    pub decoder: Decoder,
+    pub tree: KvTree,
+    /// The tokenizer's size. Some models have spare logits beyond it, which are never drawn.
+    pub known_tokens: usize,
+}
+
+/// A forward pass being filled.
+#[derive(Default)]
+struct Pass<'a> {
+    batch: Batch,
+    tokens: Vec<Token>,
+    rows: FxHashMap<Slot, u32>,
+    reads: Vec<Read<'a>>,
+}
+
+struct Read<'a> {
+    row: u32,
+    readout: &'a Readout,
+    request: usize,
+    query: usize,
+}
+
+impl Model {
+    pub fn answer(&mut self, requests: &[Request]) -> Result<Vec<Answer>> {
+        let answers = self.walk(requests);
+        if answers.is_err() {
+            // The tree may name slots that were never computed.
+            self.tree = KvTree::new(self.tree.capacity());
+        }
+        answers
+    }
+
+    /// Visits the queries in sorted order, which is depth first. A node becomes a row if it is not cached or if its
+    /// logits are wanted, and only once, whoever passes through it.
+    fn walk(&mut self, requests: &[Request]) -> Result<Vec<Answer>> {
+        let blank = |request: &Request| Answer { readings: vec![Vec::new(); request.queries.len()], rows: 0 };
+        let mut answers: Vec<Answer> = requests.iter().map(blank).collect();
+        let (mut pass, mut path) = (Pass::default(), Vec::new());
+        self.tree.hold_only(&[]);
+        for (index, request) in sorted(requests, |request| &request.prompt) {
+            let mut before: Option<&[Token]> = None;
+            for (query, Query { tail, readout }) in sorted(&request.queries, |query| &query.tail) {
+                let length = request.prompt.len() + tail.len();
+                let shared = before.map_or(0, |before| request.prompt.len() + shared_prefix(before, tail));
+                path.truncate(shared.min(length - 1));
+                while path.len() < length {
+                    let token =
+                        *request.prompt.get(path.len()).unwrap_or_else(|| &tail[path.len() - request.prompt.len()]);
+                    let (slot, new) = match self.tree.descend(path.last().copied(), token) {
+                        Found::Cached(slot) => (slot, false),
+                        Found::New(slot) => (slot, true),
+                        Found::Full => {
+                            ensure!(path.len() < self.tree.capacity(), "{length} tokens do not fit the KV cache");
+                            self.run(take(&mut pass), &mut answers)?;
+                            self.tree.hold_only(&path);
+                            continue;
+                        }
+                    };
+                    path.push(slot);
+                    if (new || path.len() == length) && !pass.rows.contains_key(&slot) {
+                        if pass.batch.len() == MAX_ROWS {
+                            self.run(take(&mut pass), &mut answers)?;
+                        }
+                        pass.rows.insert(slot, pass.batch.len() as u32);
+                        pass.batch.push(&path);
+                        pass.tokens.push(token);
+                        answers[index].rows += 1;
+                    }
+                }
+                pass.reads.push(Read { row: pass.rows[&path[length - 1]], readout, request: index, query });
+                before = Some(tail);
+            }
+        }
+        self.run(pass, &mut answers)?;
+        Ok(answers)
+    }
+
+    fn run(&self, Pass { batch, tokens, reads, .. }: Pass, answers: &mut [Answer]) -> Result<()> {
+        if tokens.is_empty() {
+            return Ok(());
+        }
+        let wanted = distinct(reads.iter().map(|read| read.row));
+        let Some(hidden) = self.decoder.forward(&batch, &tokens, &wanted)? else { return Ok(()) };
+        let allowed: Option<Vec<_>> = reads.iter().map(|read| read.readout.allowed()).collect();
+        let columns = allowed.map(|allowed| distinct(allowed.into_iter().flatten().copied()));
+        let logits = self.decoder.logits(&hidden, columns.as_deref())?.to_vec2::<f32>()?;
+
+        let place = |sorted: &[u32], value: u32| sorted.partition_point(|&other| other < value);
+        let readings = reads.par_iter().map(|read| {
+            let logits = &logits[place(&wanted, read.row)];
+            let logit =
+                |&token: &Token| logits[columns.as_ref().map_or(token as usize, |columns| place(columns, token))];
+            match (read.readout, read.readout.allowed()) {
+                (readout, Some(allowed)) => readout.read(self.ops, &allowed.iter().map(logit).collect::<Vec<_>>()),
+                (readout @ Readout::Draw(_), None) => readout.read(self.ops, &logits[..self.known_tokens]),
+                (readout, None) => readout.read(self.ops, logits),
+            }
+        });
+        for (read, readings) in reads.iter().zip(readings.collect::<Result<Vec<_>>>()?) {
+            answers[read.request].readings[read.query] = readings;
+        }
+        Ok(())
+    }
+}
+
+fn sorted<T>(items: &[T], key: impl Fn(&T) -> &Vec<Token>) -> Vec<(usize, &T)> {
+    let mut items: Vec<_> = items.iter().enumerate().collect();
+    items.sort_by_key(|(_, item)| key(item));
+    items
+}
+
+fn distinct(values: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    values.dedup();
+    values
+}

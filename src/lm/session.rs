@@ -1,0 +1,106 @@
+//! A handle to the engine that keeps one episode's account.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::kv_tree::{Found, KvTree};
+use super::ops::Slot;
+use super::passes::Request;
+use super::readout::Reading;
+use super::scheduler::Call;
+use super::{Engine, LanguageModel, Message, Sample, Sampling, Token, Tokens};
+
+pub struct Session<'a> {
+    pub(super) engine: &'a Engine,
+    account: Mutex<Account>,
+}
+
+struct Account {
+    /// What a cache that served this session alone and never evicted would hold. Counting its new nodes keeps
+    /// `computed` independent of what else the engine has run.
+    seen: KvTree,
+    tokens: Tokens,
+    waited: Duration,
+}
+
+impl Engine {
+    pub fn session(&self) -> Session<'_> {
+        let account = Account { seen: KvTree::new(usize::MAX), tokens: Tokens::default(), waited: Duration::ZERO };
+        Session { engine: self, account: Mutex::new(account) }
+    }
+}
+
+impl Session<'_> {
+    /// Leaves `opening`, which all episodes of a run share, out of this session's computed tokens.
+    pub fn assume_cached(&self, opening: &str) -> Result<()> {
+        let tokens = self.engine.tokenizer.encode(opening)?;
+        self.account().visit(None, &tokens);
+        Ok(())
+    }
+
+    /// The time that calls spent on other sessions' rows. Taken from a wall-clock time, it leaves this session's own.
+    pub fn waited(&self) -> Duration {
+        self.account().waited
+    }
+
+    fn account(&self) -> MutexGuard<'_, Account> {
+        self.account.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn bill(&self, tokens: usize) {
+        self.account().tokens.billed += tokens;
+    }
+
+    /// The readings for each query.
+    pub(super) fn ask(&self, call: &Call, request: Request) -> Result<Vec<Vec<Reading>>> {
+        self.account().count(&request);
+        let start = Instant::now();
+        let (answer, share) = call.ask(request)?;
+        self.account().waited += start.elapsed().saturating_sub(share);
+        self.engine.computed.fetch_add(answer.rows, Relaxed);
+        Ok(answer.readings)
+    }
+}
+
+impl Account {
+    fn count(&mut self, request: &Request) {
+        let before = self.seen.len();
+        let end = self.visit(None, &request.prompt);
+        for query in &request.queries {
+            self.visit(end, &query.tail);
+        }
+        self.tokens.computed += self.seen.len() - before;
+    }
+
+    fn visit(&mut self, from: Option<Slot>, tokens: &[Token]) -> Option<Slot> {
+        tokens.iter().fold(from, |parent, &token| match self.seen.descend(parent, token) {
+            Found::Cached(slot) | Found::New(slot) => Some(slot),
+            Found::Full => unreachable!("this tree has no limit"),
+        })
+    }
+}
+
+impl LanguageModel for Session<'_> {
+    fn sample(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Sample>> {
+        super::sample::sample(self, prompt, sampling)
+    }
+
+    fn score(&self, prompt: &str, choices: &[String]) -> Result<Vec<f64>> {
+        super::score::score(self, prompt, choices)
+    }
+
+    fn chat(&self, messages: &[Message]) -> Result<String> {
+        self.engine.chat.render(messages)
+    }
+
+    fn count_tokens(&self, text: &str) -> Result<usize> {
+        Ok(self.engine.tokenizer.encode(text)?.len())
+    }
+
+    fn tokens(&self) -> Tokens {
+        self.account().tokens
+    }
+}
