@@ -1,0 +1,100 @@
+//! The arguments of every command that loads a model.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use tree_planner::lm::{Engine, Kernel, Options, Source, presets};
+
+use super::{log, values};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub struct ModelArgs {
+    /// A preset (`doctor` lists them), a hub id or a folder
+    #[arg(long, default_value = presets()[0].name.as_str())]
+    model: String,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+    /// The KV cache's budget in MiB; past it, the least recently used tokens are evicted
+    #[arg(long, value_name = "MIB", default_value_t = Options::default().kv_cache_bytes >> 20, value_parser = values::count(1 << 24))]
+    kv_cache_mb: usize,
+    /// The seed of all random choices
+    #[arg(long, default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(clap::Args)]
+pub struct DeviceArgs {
+    /// auto, cpu or cuda[:N]
+    #[arg(long, default_value = "auto", value_parser = Device::parse)]
+    device: Device,
+    /// CPU threads [default: all cores]
+    #[arg(long, value_parser = values::threads())]
+    pub threads: Option<NonZeroUsize>,
+    /// CPU kernels [default: the fastest that this CPU has]
+    #[arg(long, env = "TREE_PLANNER_KERNEL")]
+    pub kernel: Option<Kernel>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Device {
+    Cpu,
+    Cuda,
+}
+
+impl Device {
+    fn parse(text: &str) -> Result<Self> {
+        match text.split_once(':') {
+            None if text == "auto" || text == "cpu" => Ok(Self::Cpu),
+            None if text == "cuda" => Ok(Self::Cuda),
+            Some(("cuda", index)) if index.parse::<usize>().is_ok() => Ok(Self::Cuda),
+            _ => bail!("choose auto, cpu, cuda or cuda:N"),
+        }
+    }
+}
+
+impl DeviceArgs {
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.device == Device::Cpu, "this build has no CUDA support; use --device cpu");
+        Ok(())
+    }
+}
+
+impl ModelArgs {
+    pub fn load(&self) -> Result<Engine> {
+        self.device.check()?;
+        let folder = fetch(&Source::parse(&self.model)?)?;
+        let (start, DeviceArgs { threads, kernel, .. }) = (Instant::now(), &self.device);
+        let engine = Engine::load(
+            &folder,
+            &Options { threads: *threads, kernel: *kernel, kv_cache_bytes: self.kv_cache_mb << 20 },
+        )?;
+        let (seconds, kernel, threads) = (start.elapsed().as_secs_f64(), engine.kernel(), engine.threads());
+        log(format_args!("Loaded {} in {seconds:.1} s (cpu, {kernel} kernels, threads: {threads})", self.model));
+        Ok(engine)
+    }
+}
+
+/// A model's folder, downloaded with a progress bar if need be.
+pub fn fetch(source: &Source) -> Result<PathBuf> {
+    if let Some(folder) = source.local() {
+        return Ok(folder);
+    }
+    log(format_args!("Fetching {source}"));
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}, {eta} left")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let shown = bar.clone();
+    let folder = source.fetch(Arc::new(move |file, done, size| {
+        shown.set_length(size);
+        shown.set_position(done);
+        if shown.message() != file {
+            shown.set_message(file.to_owned());
+        }
+    }));
+    bar.finish_and_clear();
+    folder
+}

@@ -1,0 +1,95 @@
+//! The action tree of Tree-Planner (Hu et al., ICLR 2024, section 3.2): plans that start alike share nodes.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use crate::world::Action;
+
+/// The line that closes a plan.
+pub const END: &str = "[End]";
+
+/// What a node of the tree stands for. The end of a plan is a child like any other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Move {
+    Act(Action),
+    End,
+}
+
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Act(action) => action.fmt(f),
+            Self::End => f.write_str(END),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct NodeId(usize);
+
+#[derive(Clone, Debug)]
+pub struct ActionTree {
+    nodes: Vec<Node>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Node {
+    children: Vec<(Move, NodeId)>,
+    parent: Option<NodeId>,
+    plans: usize,
+    invalid: bool,
+}
+
+impl ActionTree {
+    pub const ROOT: NodeId = NodeId(0);
+
+    pub fn new<'a>(plans: impl IntoIterator<Item = &'a [Action]>) -> Self {
+        let mut tree = Self { nodes: vec![Node::default()] };
+        for plan in plans {
+            tree.nodes[0].plans += 1;
+            plan.iter().cloned().map(Move::Act).chain([Move::End]).fold(Self::ROOT, |node, next| tree.grow(node, next));
+        }
+        tree
+    }
+
+    fn grow(&mut self, parent: NodeId, next: Move) -> NodeId {
+        let known = self.nodes[parent.0].children.iter().find(|(known, _)| *known == next).map(|(_, child)| *child);
+        let child = known.unwrap_or_else(|| {
+            let child = NodeId(self.nodes.len());
+            self.nodes.push(Node { parent: Some(parent), ..Node::default() });
+            self.nodes[parent.0].children.push((next, child));
+            child
+        });
+        self.nodes[child.0].plans += 1;
+        child
+    }
+
+    /// The valid children: the most often sampled first, and otherwise in the order of sampling.
+    pub fn children(&self, node: NodeId) -> Vec<&(Move, NodeId)> {
+        let mut children: Vec<_> =
+            self.nodes[node.0].children.iter().filter(|(_, child)| self.is_valid(*child)).collect();
+        children.sort_by_key(|(_, child)| Reverse(self.plans(*child)));
+        children
+    }
+
+    /// How many of the sampled plans pass through a node.
+    pub fn plans(&self, node: NodeId) -> usize {
+        self.nodes[node.0].plans
+    }
+
+    pub fn is_valid(&self, node: NodeId) -> bool {
+        !self.nodes[node.0].invalid
+    }
+
+    /// Marks a node invalid, and each above it that has no valid child left.
+    /// Returns the nearest fork that still has one.
+    pub fn invalidate(&mut self, mut node: NodeId) -> Option<NodeId> {
+        loop {
+            self.nodes[node.0].invalid = true;
+            node = self.nodes[node.0].parent?;
+            if !self.children(node).is_empty() {
+                return Some(node);
+            }
+        }
+    }
+}
