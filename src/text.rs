@@ -28,6 +28,11 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read(path)?).with_context(|| format!("{} is not the expected JSON", path.display()))
 }
 
+/// Whether a file that may be JSON or TOML is meant as JSON.
+pub fn is_json(path: &Path, text: &str) -> bool {
+    path.extension().is_some_and(|extension| extension == "json") || text.trim_start().starts_with('{')
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();

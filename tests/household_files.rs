@@ -1,5 +1,9 @@
 //! House and suite files that users write, and how their goals are scored.
 
+mod world_support {
+    pub mod gold;
+}
+
 use std::fs;
 
 use anyhow::Result;
@@ -214,6 +218,15 @@ fn files_saved_on_windows_read_the_same() {
     for text in [include_str!("../suites/houses/flat.toml"), &format!("{:#}", graph())] {
         assert_eq!(read(&windows(text)), read(text));
     }
+}
+
+#[test]
+fn the_manual_s_house_and_suite_work() {
+    let blocks = include_str!("../docs/households.md").split("```toml").skip(1);
+    let blocks: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
+    let suite = load(&[("chores.toml", blocks[1]), ("cabin.toml", blocks[0])], |path| Suite::load(path, None)).unwrap();
+    assert_eq!(suite.entries.len(), 2);
+    suite.entries.iter().for_each(world_support::gold::run_gold);
 }
 
 #[test]

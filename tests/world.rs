@@ -14,7 +14,7 @@ closed_doors = [["cellar", "kitchen"]]
 [rooms]
 bedroom = ["bed", "desk", "cup on desk", "lamp on desk", "television", "chair", "hat on bed", "ball"]
 cellar = ["wine"]
-kitchen = ["table", "cup on table is dirty", "fridge", "milk in fridge", "cup in fridge"]
+kitchen = ["table", "cup on table is dirty", "fridge", "milk in fridge", "cup in fridge", "cupboard", "sink in cupboard"]
 "#;
 
 fn household() -> Household {
@@ -104,7 +104,10 @@ fn the_schema_lists_hidden_classes_but_not_the_character() {
     let schema = household().schema().clone();
     assert_eq!(schema.verbs.len(), 42);
     assert_eq!(schema.rooms, ["bedroom", "cellar", "kitchen"]);
-    assert_eq!(schema.objects.join(" "), "ball bed chair cup desk door fridge hat lamp milk table television wine");
+    assert_eq!(
+        schema.objects.join(" "),
+        "ball bed chair cup cupboard desk door fridge hat lamp milk sink table television wine"
+    );
 }
 
 #[test]
@@ -114,6 +117,12 @@ fn a_name_takes_an_object_in_sight_then_one_in_the_open() {
     assert!(room_after("Walk cup; Walk cup:2").contains("bedroom"));
     assert!(room_after("Walk cup; Walk bedroom; Walk cup").contains("kitchen"), "a binding lasts");
     assert!(room_after("Walk cup; Walk cup:2; Walk fridge; Open fridge; Walk cup:3").contains("kitchen"));
+}
+
+#[test]
+fn a_fixture_is_found_even_inside_something_closed() {
+    assert!(household().observe(&plan("Walk sink")).ends_with("The sink is not in sight."));
+    assert!(after("Walk sink").observe(&plan("Wash sink")).ends_with("The sink is in the cupboard, within reach."));
 }
 
 #[test]
@@ -204,6 +213,7 @@ fn each_verb_is_undone_by_real_actions() {
         ("Walk hat; Grab hat; PutOn hat", "PutOff hat", "", "Grab hat; PutOn hat"),
         ("Walk fridge", "Open fridge", "Walk bed", "Walk fridge; Close fridge"),
         (milk, "Close fridge", "", "Open fridge"),
+        (&format!("{cup}; {milk}; Grab milk"), "Close fridge", "", "Drop milk; Open fridge; Grab milk"),
         ("Walk lamp", "SwitchOn lamp", "", "SwitchOff lamp"),
         ("Walk lamp; SwitchOn lamp", "SwitchOff lamp", "", "SwitchOn lamp"),
         ("Walk lamp", "PlugOut lamp", "", "PlugIn lamp"),

@@ -65,7 +65,7 @@ impl Suite {
         let upstream = beside.join("upstream/scenes");
         let folders = scenes.map_or_else(|| vec![beside, &upstream], |scenes| vec![scenes]);
         let name = stem(name_or_path);
-        let parse = if text.trim_start().starts_with('{') { by_id::parse } else { by_class::parse };
+        let parse = if text::is_json(path, &text) { by_id::parse } else { by_class::parse };
         parse(&text, name, &folders)
             .and_then(Self::checked)
             .with_context(|| format!("cannot use the suite {name_or_path}"))

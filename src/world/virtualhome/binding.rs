@@ -15,11 +15,15 @@ pub(super) struct Bindings {
 }
 
 impl Bindings {
-    /// The node of a name. A new name takes the lowest unused node in sight, or else the lowest not shut in.
+    /// The node of a name. A new name takes the lowest unused node in sight, or else the lowest not shut in,
+    /// or else a fixture.
     pub fn bind(&mut self, object: &Object, house: &Simulator, visible: &[bool]) -> Option<Ix> {
         self.node(object).or_else(|| {
             let unused = || house.all().filter(|&x| house.class(x) == object.class && self.own_name(x).is_none());
-            let node = unused().find(|&x| visible[x]).or_else(|| unused().find(|&x| !house.shut_in(x)))?;
+            let in_the_open = unused().find(|&x| visible[x]).or_else(|| unused().find(|&x| !house.shut_in(x)));
+            // VirtualHome's houses put sinks inside closed counters, where no plan would think to look.
+            let elsewhere = |&x: &Ix| house.room(x).ok() != house.room(house.me).ok();
+            let node = in_the_open.or_else(|| unused().filter(|&x| !house.portable(x)).min_by_key(elsewhere))?;
             self.names.push((object.clone(), node));
             Some(node)
         })

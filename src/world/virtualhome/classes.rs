@@ -83,7 +83,7 @@ impl Classes {
         let mut classes = BTreeMap::new();
         for (class, words) in table {
             let mut properties = Vec::new();
-            for word in words.split([' ', ',']).filter(|word| !word.is_empty()) {
+            for word in words.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()) {
                 if position(word).is_none() {
                     bail!("class {class} has the unknown property \"{word}\"; use {}", PROPERTIES.join(", "));
                 }

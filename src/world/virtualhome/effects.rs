@@ -33,6 +33,11 @@ impl Effect {
         matches!(self, Self::Walk | Self::Find)
     }
 
+    /// Whether some verb has this effect on objects of `x`'s kind.
+    pub fn suits(self, house: &Simulator, x: Ix) -> bool {
+        Rule::causing(self).is_some_and(|rule| rule.suits(house, x))
+    }
+
     /// Fails, if at all, before it has changed anything.
     pub fn apply(self, house: &mut Simulator, x: Ix, target: Ix) -> Result<(), Fault> {
         let me = house.me;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Ix, Relation, Simulator, State, classes::Property, effects::Effect, rules::Rule};
+use super::{Ix, Relation, Simulator, State, classes::Property, effects::Effect};
 
 /// A state or an edge, by node id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -34,36 +34,31 @@ impl Fact {
     }
 }
 
-fn suits(house: &Simulator, effect: Effect, x: Ix) -> bool {
-    Rule::causing(effect).is_some_and(|rule| rule.suits(house, x))
-}
-
 fn can_become(house: &Simulator, x: Ix, state: State) -> bool {
     match state {
         State::Sitting | State::Lying => {
-            x == house.me && house.all().any(|seat| suits(house, Effect::Rest(state), seat))
+            x == house.me && house.all().any(|seat| Effect::Rest(state).suits(house, seat))
         }
         State::Clean => true,
-        _ => suits(house, Effect::Set(state), x) && house.is(x, state.opposite()),
+        _ => Effect::Set(state).suits(house, x) && house.is(x, state.opposite()),
     }
 }
 
 fn can_relate(house: &Simulator, from: Ix, relation: Relation, to: Ix) -> bool {
-    let portable = |x| suits(house, Effect::Grab, x);
     match relation {
         _ if from == to => false,
         Relation::Between => false,
-        Relation::HoldsLh | Relation::HoldsRh => from == house.me && portable(to),
+        Relation::HoldsLh | Relation::HoldsRh => from == house.me && house.portable(to),
         Relation::Facing => from == house.me,
-        Relation::Close => from == house.me || portable(from) || portable(to),
+        Relation::Close => from == house.me || house.portable(from) || house.portable(to),
         Relation::On if from == house.me => {
-            [State::Sitting, State::Lying].into_iter().any(|posture| suits(house, Effect::Rest(posture), to))
+            [State::Sitting, State::Lying].into_iter().any(|posture| Effect::Rest(posture).suits(house, to))
         }
         Relation::Inside if from == house.me => house.things[to].is_room,
-        Relation::On => portable(from) && (to != house.me || suits(house, Effect::Wear, from)),
+        Relation::On => house.portable(from) && (to != house.me || Effect::Wear.suits(house, from)),
         Relation::Inside => {
             let opens = !house.has(to, Property::CanOpen) || house.is(to, State::Open) || house.is(to, State::Closed);
-            portable(from) && opens
+            house.portable(from) && opens
         }
     }
 }

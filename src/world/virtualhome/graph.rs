@@ -82,7 +82,7 @@ impl Graph {
     pub fn load(path: &Path) -> Result<Self> {
         let text = text::read(path)?;
         let parse = || -> Result<Self> {
-            let graph = if text.trim_start().starts_with('{') {
+            let graph = if text::is_json(path, &text) {
                 serde_json::from_str::<Self>(&text).context("not a VirtualHome graph")?.tidied()
             } else {
                 house::parse(&text)?

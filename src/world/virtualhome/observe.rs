@@ -60,9 +60,11 @@ impl View<'_> {
     }
 
     /// A carried thing's room lags a walk behind, which must not hide what the agent has just put down.
+    /// Nor does a closed counter hide the sink that the agent stands at.
     fn sees(&self, x: Ix) -> bool {
         let on_show = |(_, support): (_, Ix)| self.visible[support] && !self.house.shut_in(x);
-        self.visible[x] || self.house.support(x).is_some_and(on_show)
+        let at_fixture = self.house.shut_in(x) && self.house.knows(x) && self.house.near(x) && !self.house.portable(x);
+        self.visible[x] || at_fixture || self.house.support(x).is_some_and(on_show)
     }
 
     fn name(&self, x: Ix) -> String {

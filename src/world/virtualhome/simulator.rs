@@ -10,6 +10,7 @@ use super::{
     State,
     classes::{Properties, Property},
     edges::Edges,
+    effects::Effect,
     fault::Fault,
     graph::CHARACTER,
     rules::{Rule, need},
@@ -227,6 +228,10 @@ impl Simulator {
             .into_iter()
             .find(|&hand| self.edges.targets(self.me, hand).is_empty())
             .ok_or(Fault::HandsFull)
+    }
+
+    pub(super) fn portable(&self, x: Ix) -> bool {
+        Effect::Grab.suits(self, x)
     }
 
     pub(super) fn shut_in(&self, x: Ix) -> bool {

@@ -150,7 +150,13 @@ impl Rehearsal {
             return Some(());
         }
         self.reach(x)?;
-        self.act(Effect::Set(state), &[x])
+        self.act(Effect::Set(state), &[x]).or_else(|| {
+            // Closing needs no free hand, but opening again does.
+            let burden = self.house.held().last().filter(|_| self.house.free_hand().is_err())?;
+            self.act(Effect::Drop, &[burden])?;
+            self.act(Effect::Set(state), &[x])?;
+            self.act(Effect::Grab, &[burden])
+        })
     }
 
     fn restore(&mut self, x: Ix, place: Place, spot: Spot) -> Option<()> {
