@@ -1,6 +1,6 @@
 //! Steps a second over the recorded traces, without output: `cargo bench --bench simulator -- FOLDER`.
 
-#[path = "../tests/world_support/traces.rs"]
+#[path = "../tests/support/traces.rs"]
 mod traces;
 
 use std::{path::Path, time::Instant};

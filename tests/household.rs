@@ -1,11 +1,12 @@
 //! The built-in houses, suites and example plans.
 
-mod world_support {
+mod support {
     pub mod gold;
 }
 
 use std::collections::BTreeSet;
 
+use support::gold::run_gold;
 use tree_planner::{
     experiment::suite::{Entry, Suite},
     world::{
@@ -13,7 +14,6 @@ use tree_planner::{
         virtualhome::{DEFAULT_HOUSE, Graph, Household, house, house_names, verbs},
     },
 };
-use world_support::gold::run_gold;
 
 fn entries(suite: &str) -> Vec<Entry> {
     Suite::load(suite, None).unwrap().entries

@@ -1,6 +1,6 @@
 //! House and suite files that users write, and how their goals are scored.
 
-mod world_support {
+mod support {
     pub mod gold;
 }
 
@@ -226,7 +226,7 @@ fn the_manual_s_house_and_suite_work() {
     let blocks: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
     let suite = load(&[("chores.toml", blocks[1]), ("cabin.toml", blocks[0])], |path| Suite::load(path, None)).unwrap();
     assert_eq!(suite.entries.len(), 2);
-    suite.entries.iter().for_each(world_support::gold::run_gold);
+    suite.entries.iter().for_each(support::gold::run_gold);
 }
 
 #[test]

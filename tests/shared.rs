@@ -1,6 +1,6 @@
 //! Checks against recordings of the reference simulator, which are kept beside the repository in `../shared`.
 
-mod world_support {
+mod support {
     pub mod gold;
     pub mod traces;
 }
@@ -8,14 +8,14 @@ mod world_support {
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use support::{
+    gold::run_gold,
+    traces::{Recordings, steps},
+};
 use tree_planner::{
     experiment::suite::Suite,
     text,
     world::virtualhome::{Household, Record, parse_script},
-};
-use world_support::{
-    gold::run_gold,
-    traces::{Recordings, steps},
 };
 
 fn folder() -> PathBuf {

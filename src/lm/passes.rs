@@ -46,7 +46,7 @@ pub struct Model {
     pub ops: Ops,
     pub decoder: Decoder,
     pub tree: KvTree,
-    /// The tokenizer's size. Some models have spare logits beyond it, which are never drawn.
+    /// The tokenizer's size. Some models have spare logits beyond it.
     pub known_tokens: usize,
 }
 
@@ -136,11 +136,8 @@ impl Model {
             let logits = &logits[place(&wanted, read.row)];
             let logit =
                 |&token: &Token| logits[columns.as_ref().map_or(token as usize, |columns| place(columns, token))];
-            match (read.readout, read.readout.allowed()) {
-                (readout, Some(allowed)) => readout.read(self.ops, &allowed.iter().map(logit).collect::<Vec<_>>()),
-                (readout @ Readout::Draw(_), None) => readout.read(self.ops, &logits[..self.known_tokens]),
-                (readout, None) => readout.read(self.ops, logits),
-            }
+            let allowed: Option<Vec<f32>> = read.readout.allowed().map(|allowed| allowed.iter().map(logit).collect());
+            read.readout.read(self.ops, allowed.as_ref().unwrap_or(logits), self.known_tokens)
         });
         for (read, readings) in reads.iter().zip(readings.collect::<Result<Vec<_>>>()?) {
             answers[read.request].readings[read.query] = readings;

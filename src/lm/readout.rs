@@ -35,17 +35,17 @@ impl Readout {
         }
     }
 
-    /// `logits` has an element for each allowed token.
-    pub fn read(&self, ops: Ops, logits: &[f32]) -> Result<Vec<Reading>> {
+    /// `logits` has an element for each allowed token. Those from `known` on stand for no text and are never drawn.
+    pub fn read(&self, ops: Ops, logits: &[f32], known: usize) -> Result<Vec<Reading>> {
         ensure!(
             logits.iter().fold(true, |finite, logit| finite & logit.is_finite()),
             "the model's logits are not finite: its weights are damaged, or its keys and values overflow f16"
         );
-        let peak = logits.iter().copied().fold(f32::MIN, f32::max);
+        let peak = peak(logits);
         let total = sum(&exp_shifted(ops, logits, peak, 1.0)).ln();
         let indices = match self {
             Self::Logprobs(tokens) => tokens.iter().map(|&token| token as usize).collect(),
-            Self::Draw(draw) => draw.indices(ops, logits, peak),
+            Self::Draw(draw) => draw.indices(ops, &logits[..known.min(logits.len())]),
         };
         let reading = |index: usize| Reading {
             token: self.allowed().map_or(index as Token, |allowed| allowed[index]),
@@ -56,7 +56,8 @@ impl Readout {
 }
 
 impl Draw {
-    fn indices(&self, ops: Ops, logits: &[f32], peak: f32) -> Vec<usize> {
+    fn indices(&self, ops: Ops, logits: &[f32]) -> Vec<usize> {
+        let peak = peak(logits);
         if !self.temperature.is_normal() {
             return vec![logits.iter().position(|&logit| logit == peak).unwrap_or(0); self.uniforms.len()];
         }
@@ -83,6 +84,10 @@ impl Draw {
     }
 }
 
+fn peak(logits: &[f32]) -> f32 {
+    logits.iter().copied().fold(f32::MIN, f32::max)
+}
+
 fn sum(weights: &[f32]) -> f64 {
     weights.iter().map(|&weight| f64::from(weight)).sum()
 }
@@ -95,7 +100,7 @@ mod tests {
     fn counts(temperature: f32, top_p: f32) -> [usize; 4] {
         let uniforms = (0..1000).map(|i| (f64::from(i) + 0.5) / 1000.0).collect();
         let draw = Readout::Draw(Draw { uniforms, temperature, top_p, allowed: Some(vec![10, 11, 12, 13]) });
-        let readings = draw.read(Ops::new(None).unwrap(), &[0.1_f32, 0.4, 0.2, 0.3].map(f32::ln)).unwrap();
+        let readings = draw.read(Ops::new(None).unwrap(), &[0.1_f32, 0.4, 0.2, 0.3].map(f32::ln), 20).unwrap();
         assert!(readings.iter().filter(|r| r.token == 11).all(|r| (r.logprob - 0.4_f64.ln()).abs() < 1e-6));
         [10, 11, 12, 13].map(|token| readings.iter().filter(|reading| reading.token == token).count())
     }
@@ -111,6 +116,6 @@ mod tests {
 
     #[test]
     fn logits_that_are_not_finite_are_an_error() {
-        assert!(Readout::Logprobs(vec![0]).read(Ops::new(None).unwrap(), &[1.0, f32::NAN]).is_err());
+        assert!(Readout::Logprobs(vec![0]).read(Ops::new(None).unwrap(), &[1.0, f32::NAN], 2).is_err());
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::action_tree::END;
 use crate::lm::{Embedder, Sample};
-use crate::world::{Action, Schema};
+use crate::world::{Action, ParseError, Schema};
 
 /// A regular expression for one or more steps over the schema's verbs and classes, and then the end.
 pub fn grammar(schema: &Schema) -> String {
@@ -48,7 +48,7 @@ impl Plan {
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             match Action::parse(line, &schema.verbs) {
                 Ok(action) => actions.push(action),
-                Err(error) if error.to_string().contains("verb") => notes.push(format!("dropped `{line}`: {error}")),
+                Err(ParseError::Verb(error)) => notes.push(format!("dropped `{line}`: {error}")),
                 Err(error) => {
                     notes.push(format!("dropped the plan at `{line}`: {error}"));
                     actions.clear();

@@ -29,7 +29,12 @@ pub struct Line {
 
 /// Why a line is not an action, and how to mend it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ParseError(String);
+pub enum ParseError {
+    /// The line has no known verb.
+    Verb(String),
+    /// The verb is known, but its objects are wrong.
+    Objects(String),
+}
 
 impl Action {
     /// Reads any common spelling of a step. Classes are not checked against a world.
@@ -40,11 +45,12 @@ impl Action {
 
 impl Line {
     pub fn parse(line: &str, verbs: &[Verb]) -> Result<Self, ParseError> {
-        let (word, rest) = split_verb(line)
-            .ok_or_else(|| ParseError("a step starts with a verb in brackets, as in [Walk] <table> (1)".into()))?;
+        let (word, rest) = split_verb(line).ok_or_else(|| {
+            ParseError::Verb("a step starts with a verb in brackets, as in [Walk] <table> (1)".into())
+        })?;
         let verb = verbs.iter().find(|verb| letters(&verb.name).eq(letters(word))).ok_or_else(|| {
             let names = || verbs.iter().map(|verb| verb.name.as_str());
-            ParseError(match text::nearest(word, names()) {
+            ParseError::Verb(match text::nearest(word, names()) {
                 Some(near) => format!("unknown verb [{word}]; did you mean [{near}]?"),
                 None => format!("unknown verb [{word}]; the verbs are {}", names().collect::<Vec<_>>().join(", ")),
             })
@@ -53,7 +59,7 @@ impl Line {
         if args.len() != verb.arity {
             let (name, arity, form) = (&verb.name, verb.arity, " <name> (1)".repeat(verb.arity));
             let objects = if arity == 1 { "object" } else { "objects" };
-            return Err(ParseError(format!(
+            return Err(ParseError::Objects(format!(
                 "{name} takes {arity} {objects}, not {}; write [{name}]{form}",
                 args.len()
             )));
@@ -100,7 +106,7 @@ fn object(piece: &str) -> Option<Result<(Object, Option<u32>), ParseError>> {
     let whole = |part: &str| {
         part.trim()
             .parse()
-            .map_err(|_| ParseError(format!("<{class}> needs a whole number such as (1), not ({digits})")))
+            .map_err(|_| ParseError::Objects(format!("<{class}> needs a whole number such as (1), not ({digits})")))
     };
     let numbers = match digits.split_once('.') {
         Some((number, id)) => whole(number).and_then(|number| Ok((number, Some(whole(id)?)))),
@@ -130,7 +136,8 @@ impl serde::Serialize for Action {
 
 impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
+        let (Self::Verb(message) | Self::Objects(message)) = self;
+        f.write_str(message)
     }
 }
 

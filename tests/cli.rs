@@ -1,0 +1,208 @@
+//! The binary, on a tiny random model: its JSON, its run folders and its messages.
+
+mod support {
+    pub mod tiny;
+}
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use candle_core::{DType, Device};
+use serde_json::{Value, json};
+use support::tiny::{tiny, tiny_with, write_json};
+use tempfile::TempDir;
+
+const EVAL: &str = "eval --suite chores.toml --method tree,gold --model . -n 3 --max-tokens 60 --prompts .";
+
+/// A model folder that also holds a prompt, a suite and short planning prompts. Commands run inside it.
+fn workplace() -> TempDir {
+    let folder = tiny();
+    let task = |verb| {
+        format!(
+            "[[tasks]]\nname = '{verb}'\ngoals = ['{}']\nplan = \"[Walk] <lamp> (1)\\n[{verb}] <lamp> (1)\"\n",
+            if verb == "SwitchOn" { "lamp is on" } else { "lamp is unplugged" }
+        )
+    };
+    let files = [
+        ("prompt.txt", "the cat".into()),
+        ("hut.toml", "start = 'den'\n[rooms]\nden = ['lamp']".into()),
+        ("chores.toml", format!("houses = ['hut']\n{}{}", task("SwitchOn"), task("PlugOut"))),
+        ("opening.jinja", "{% filter system %}Plan.{% endfilter %}".into()),
+    ];
+    files.iter().for_each(|(name, text): &(_, String)| fs::write(folder.path().join(name), text).unwrap());
+    folder
+}
+
+fn run(folder: &Path, line: &str) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tree-planner"));
+    command.current_dir(folder).env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", "cache").args(line.split(' '));
+    command.output().unwrap()
+}
+
+fn json(folder: &Path, line: &str) -> Value {
+    let output = run(folder, &format!("{line} --json"));
+    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[track_caller]
+fn refused(folder: &Path, line: &str, code: i32, message: &str) {
+    let output = run(folder, line);
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(code) && said.contains(message) && output.stdout.is_empty(), "{line}: {said}");
+}
+
+fn without_seconds(mut report: Value) -> Value {
+    report["rows"].as_array_mut().unwrap().iter_mut().for_each(|row| row["seconds"] = Value::Null);
+    report["rows"].take()
+}
+
+#[test]
+fn the_model_commands_print_their_json() {
+    let place = workplace();
+    let json = |line: &str| json(place.path(), &format!("{line} --model . --device cpu --threads 2 --seed 1"));
+
+    let sampled = json("sample --prompt-file prompt.txt -n 3 --max-tokens 5 --temperature 1 --top-p 0.9");
+    assert_eq!((sampled["samples"].as_array().unwrap().len(), &sampled["tokens"]["billed"]), (3, &json!(5 + 15)));
+    assert!(sampled["samples"][0]["text"].is_string() && sampled["samples"][0]["logprob"].as_f64() < Some(0.0));
+
+    let scored = json("score --prompt-file prompt.txt --choice s x --choice y");
+    let choices = scored["choices"].as_array().unwrap();
+    assert_eq!(choices.iter().map(|choice| &choice["text"]).collect::<Vec<_>>(), ["s", "x", "y"]);
+    assert!((choices.iter().map(|choice| choice["probability"].as_f64().unwrap()).sum::<f64>() - 1.0).abs() < 1e-9);
+
+    let planned = json("plan Rest --scene hut.toml -n 4 --max-tokens 60 --prompts .");
+    let failed = planned["steps"].as_array().unwrap().iter().filter(|step| step["ok"] == false).count() as u64;
+    assert!(planned["steps"][0]["action"].as_str().unwrap().starts_with('['));
+    assert_eq!(failed, planned["corrections"].as_u64().unwrap() + u64::from(planned["ending"] != "finished"));
+
+    let timed = json("bench --prompt-tokens 20 --samples 3 --new-tokens 2");
+    assert!(timed["prefill_seconds"].is_f64() && timed["decode_seconds"].is_f64());
+    assert_eq!(self::json(place.path(), "doctor")["checks"][0]["ok"], true);
+}
+
+#[test]
+fn shards_and_resumed_runs_equal_a_whole_run() {
+    let place = workplace();
+    let json = |line: &str| json(place.path(), line);
+    let whole = without_seconds(json(&format!("{EVAL} --repeats 2 --out whole")));
+    assert_eq!([&whole[0]["method"], &whole[0]["sr"], &whole[0]["steps"]], [&json!("gold"), &json!(1.0), &json!(2.0)]);
+    assert_eq!(
+        [&whole[1]["method"], &whole[1]["episodes"], &whole[1]["errors"]],
+        [&json!("tree"), &json!(4), &json!(0)]
+    );
+
+    for shard in 0..3 {
+        json(&format!("{EVAL} --repeats 2 --shard {shard}/3 --parallel 1 --out shard{shard}"));
+    }
+    assert_eq!(without_seconds(json("report shard2 shard0 shard1")), whole);
+    assert_eq!(without_seconds(json(&format!("{EVAL} --repeats 2 --out shard0"))), whole);
+    assert_eq!(json(&format!("{EVAL} --repeats 2 --out shard0"))["engine_tokens"], 0);
+    refused(place.path(), "report shard0 shard1", 1, "would count twice");
+}
+
+#[test]
+fn a_run_folder_refuses_other_settings_and_other_tasks() {
+    let place = workplace();
+    let before = json(place.path(), &format!("{EVAL} --out run"));
+    refused(place.path(), &format!("{EVAL} --out run --seed 5"), 1, "seed was 0 and is now 5");
+    fs::write(place.path().join("hut.toml"), "start = 'den'\n[rooms]\nden = ['lamp', 'bed']").unwrap();
+    refused(place.path(), &format!("{EVAL} --out run"), 1, "switchon@hut has changed");
+    assert_eq!(json(place.path(), "report run")["rows"], before["rows"]);
+}
+
+#[test]
+fn an_episode_that_ends_in_an_error_counts_as_a_failure() {
+    let place = workplace();
+    let rows = json(
+        place.path(),
+        "eval --suite chores.toml --method tree --model . --max-tokens 8000 --only switch* --out run",
+    );
+    let row = &rows["rows"][0];
+    assert_eq!(
+        [&row["episodes"], &row["errors"], &row["exec"], &row["gcr"]],
+        [&json!(1), &json!(1), &json!(0.0), &json!(0.0)]
+    );
+}
+
+#[test]
+fn wrong_arguments_exit_with_2_and_other_errors_with_1() {
+    let place = workplace();
+    for (line, code, message) in [
+        ("plan Rest -n 0", 2, "1..=10000"),
+        ("plan Rest --top-p 1.5", 2, "at most 1"),
+        ("plan Rest --method best", 2, "tree"),
+        ("plan Rest --device gpu", 2, "auto, cpu, cuda"),
+        ("eval --suite household --method gold --out run --shard 2/2", 2, "from 0 to N - 1"),
+        ("eval --suite household --method gold --out run --only nothing", 1, "no episode of household matches"),
+        ("plan Rest --model . --device cuda:0", 1, "no CUDA support"),
+        ("plan Rest --model llama", 1, "smollm2-1.7b"),
+        ("plan Rest --model some/model", 1, "models--some--model and HF_HUB_OFFLINE is set"),
+        ("sample --prompt-file absent.txt", 1, "absent.txt"),
+        ("sample --prompt-file prompt.txt --model . --max-tokens 9000", 1, "context of 8192"),
+        ("sample --prompt-file prompt.txt --model . --grammar (", 1, "not a valid regular expression"),
+        ("report .", 1, "not a run folder"),
+    ] {
+        refused(place.path(), line, code, message);
+    }
+}
+
+#[test]
+fn a_damaged_model_is_refused_with_the_cause() {
+    let check = |model: TempDir, damage: &dyn Fn(&Path), message| {
+        damage(model.path());
+        refused(model.path(), "bench --model .", 1, message);
+    };
+    let weights = fs::read(tiny().path().join("model.safetensors")).unwrap();
+    for (file, content, message) in [
+        ("model.safetensors", &weights[..weights.len() - 1], "cut off at"),
+        ("model.safetensors", &weights[..100], "cut off at 100 bytes"),
+        ("model.safetensors", b"", "cut off at 0 bytes"),
+        ("model.safetensors", b"version https://git-lfs", "Git LFS pointer"),
+        ("model.safetensors", b"<html>not found</html>", "not a safetensors file"),
+        ("model.safetensors.index.json", br#"{"weight_map": {"a": "two.safetensors"}}"#, "two.safetensors is missing"),
+        ("config.json", b"{\"model_type\": ", "config.json is not the expected JSON"),
+        ("tokenizer.json", b"{", "tokenizer.json is not a valid tokenizer"),
+    ] {
+        check(tiny(), &|folder| fs::write(folder.join(file), content).unwrap(), message);
+    }
+    check(
+        tiny(),
+        &|folder| fs::rename(folder.join("model.safetensors"), folder.join("pytorch_model.bin")).unwrap(),
+        ".bin weights",
+    );
+    for (change, message) in [
+        (json!({ "model_type": "gpt2" }), "\"gpt2\" is not supported"),
+        (json!({ "rope_scaling": { "type": "yarn" } }), "\"yarn\" is not supported"),
+        (json!({ "intermediate_size": 64 }), "has shape [80, 48], but config.json says [64, 48]"),
+        (json!({ "num_hidden_layers": 3 }), "no tensor model.layers.2"),
+        (json!({ "num_key_value_heads": 0 }), "every size"),
+    ] {
+        check(tiny_with(DType::BF16, change), &|_| {}, message);
+    }
+}
+
+#[test]
+fn a_cached_sharded_snapshot_loads_offline_like_the_single_file() {
+    let place = workplace();
+    let repo = place.path().join("cache/models--some--model");
+    let snapshot = repo.join("snapshots/abc");
+    fs::create_dir_all(&snapshot).unwrap();
+    fs::create_dir(repo.join("refs")).unwrap();
+    fs::write(repo.join("refs/main"), "abc\n").unwrap();
+    for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
+        fs::copy(place.path().join(file), snapshot.join(file)).unwrap();
+    }
+    let tensors = candle_core::safetensors::load(place.path().join("model.safetensors"), &Device::Cpu).unwrap();
+    let shard = |name: &String| if name.contains("k_proj") { "one.safetensors" } else { "two.safetensors" };
+    let index: HashMap<_, _> = tensors.keys().map(|name| (name, shard(name))).collect();
+    write_json(&snapshot.join("model.safetensors.index.json"), &json!({ "weight_map": index }));
+    for file in ["one.safetensors", "two.safetensors"] {
+        let part: HashMap<_, _> = tensors.clone().into_iter().filter(|(name, _)| shard(name) == file).collect();
+        candle_core::safetensors::save(&part, snapshot.join(file)).unwrap();
+    }
+    let score = |model| json(place.path(), &format!("score --prompt-file prompt.txt --choice s --model {model}"));
+    assert_eq!(score("some/model"), score("."));
+}
