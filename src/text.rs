@@ -1,9 +1,10 @@
-//! Reading text files, and wording mistakes in them.
+//! Reading and hashing text, and wording mistakes in it.
 
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 /// Far above any prompt, house or suite, and low enough that a wrong path cannot fill the memory.
 const MAX_MIB: u64 = 256;
@@ -26,6 +27,11 @@ pub fn read(path: &Path) -> Result<String> {
 /// Reads a JSON file into `T`.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read(path)?).with_context(|| format!("{} is not the expected JSON", path.display()))
+}
+
+/// A text's SHA-256, in hexadecimal.
+pub fn sha256(text: &str) -> String {
+    format!("{:x}", Sha256::digest(text))
 }
 
 /// Whether a file that may be JSON or TOML is meant as JSON.

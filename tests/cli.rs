@@ -138,7 +138,7 @@ fn wrong_arguments_exit_with_2_and_other_errors_with_1() {
         ("eval --suite household --method gold --out run --shard 2/2", 2, "from 0 to N - 1"),
         ("eval --suite household --method gold --out run --only nothing", 1, "no episode of household matches"),
         ("plan Rest --model . --device cuda:0", 1, "no CUDA support"),
-        ("plan Rest --model llama", 1, "smollm2-1.7b"),
+        ("plan Rest --model llama-2-7", 1, "did you mean \"llama-2-7b\""),
         ("plan Rest --model some/model", 1, "models--some--model and HF_HUB_OFFLINE is set"),
         ("sample --prompt-file absent.txt", 1, "absent.txt"),
         ("sample --prompt-file prompt.txt --model . --max-tokens 9000", 1, "context of 8192"),
@@ -176,7 +176,7 @@ fn a_damaged_model_is_refused_with_the_cause() {
     for (change, message) in [
         (json!({ "model_type": "gpt2" }), "\"gpt2\" is not supported"),
         (json!({ "rope_scaling": { "type": "yarn" } }), "\"yarn\" is not supported"),
-        (json!({ "intermediate_size": 64 }), "has shape [80, 48], but config.json says [64, 48]"),
+        (json!({ "intermediate_size": 64 }), "has shape [96, 48], but the config says [64, 48]"),
         (json!({ "num_hidden_layers": 3 }), "no tensor model.layers.2"),
         (json!({ "num_key_value_heads": 0 }), "every size"),
     ] {
@@ -205,4 +205,12 @@ fn a_cached_sharded_snapshot_loads_offline_like_the_single_file() {
     }
     let score = |model| json(place.path(), &format!("score --prompt-file prompt.txt --choice s --model {model}"));
     assert_eq!(score("some/model"), score("."));
+    fs::remove_dir_all(repo.join("refs")).unwrap();
+    assert_eq!(score("some/model"), score("."), "the only snapshot needs no ref");
+    let listed = json(place.path(), "models")["models"].take();
+    assert_eq!(
+        listed.as_array().unwrap().last().unwrap(),
+        &json!({ "name": "some/model", "repo": "some/model", "cached": true })
+    );
+    assert_eq!(listed[0]["cached"], false);
 }

@@ -12,7 +12,7 @@ use candle_core::{DType, Device, Tensor};
 use candle_transformers::models::llama::{Cache, Llama, LlamaConfig};
 use serde_json::json;
 use support::tiny::{tiny, tiny_with};
-use tree_planner::lm::{Engine, Kernel, LanguageModel, Message, Options, Role, Sample, Sampling, Tokens};
+use tree_planner::lm::{Engine, Kernel, LanguageModel, Message, Options, Prompt, Role, Sample, Sampling, Tokens};
 use tree_planner::text::read_json;
 
 /// What one token of the tiny model takes in the cache.
@@ -23,8 +23,8 @@ fn load(folder: &Path) -> Engine {
 }
 
 /// Long enough to span several attention blocks, and two passes.
-fn prompt(topic: &str) -> String {
-    format!("{} Now the {topic}:", "the cat ran to the van and then the man ran. ".repeat(9))
+fn prompt(topic: &str) -> Prompt {
+    format!("{} Now the {topic}:", "the cat ran to the van and then the man ran. ".repeat(9)).into()
 }
 
 fn strings<const N: usize>(texts: [&str; N]) -> Vec<String> {
@@ -36,13 +36,16 @@ fn sampling() -> Sampling {
     Sampling { streams: 0..12, seed: 3, temperature: 0.4, max_tokens: 40, ..Sampling::default() }
 }
 
+fn constrained() -> Sampling {
+    Sampling { grammar: Some("((north|south) of the (hill|lake)\n){1,3}".into()), temperature: 3.0, ..sampling() }
+}
+
 /// Free samples, constrained samples and scores.
 fn work(engine: &Engine, topic: &str) -> (Vec<Sample>, Vec<Sample>, Vec<f64>, Tokens) {
     let (session, prompt) = (engine.session(), prompt(topic));
-    let constrained = Sampling { grammar: Some("((north|south) of the (hill|lake)\n){1,3}".into()), ..sampling() };
     (
         session.sample(&prompt, &sampling()).unwrap(),
-        session.sample(&prompt, &constrained).unwrap(),
+        session.sample(&prompt, &constrained()).unwrap(),
         session.score(&prompt, &strings([" the end", " the other end", " an end"])).unwrap(),
         session.tokens(),
     )
@@ -75,7 +78,7 @@ fn every_kernel_and_precision_agrees_with_candles_llama() {
         tiny_with(DType::F32, json!({ "rope_scaling": llama3 })),
     ];
     for model in models {
-        let expected = oracle(model.path(), &prompt("dog"), " an");
+        let expected = oracle(model.path(), &prompt("dog").text, " an");
         for kernel in Kernel::available() {
             let engine = Engine::load(model.path(), &Options { kernel: Some(kernel), ..Options::default() }).unwrap();
             let score = engine.session().score(&prompt("dog"), &strings([" an"])).unwrap()[0];
@@ -88,18 +91,17 @@ fn every_kernel_and_precision_agrees_with_candles_llama() {
 #[test]
 fn tree_sampling_gives_the_samples_of_each_stream_alone() {
     let model = tiny();
-    for grammar in [None, Some("((north|south) of the (hill|lake)\n){1,3}".into())] {
-        let sampling = Sampling { grammar, ..sampling() };
+    for sampling in [sampling(), constrained()] {
         let engine = load(model.path());
         let together = engine.session().sample(&prompt("dog"), &sampling).unwrap();
         let mut rows_alone = 0;
         for (stream, expected) in together.iter().enumerate() {
             let (engine, sampling) = (load(model.path()), Sampling { streams: stream..stream + 1, ..sampling.clone() });
             assert_eq!(engine.session().sample(&prompt("dog"), &sampling).unwrap(), std::slice::from_ref(expected));
-            rows_alone += engine.computed() - engine.session().count_tokens(&prompt("dog")).unwrap();
+            rows_alone += engine.computed() - engine.session().count_tokens(&prompt("dog").text).unwrap();
         }
         assert!(together.iter().map(|sample| &sample.text).collect::<HashSet<_>>().len() > 1, "the samples part");
-        let rows = engine.computed() - engine.session().count_tokens(&prompt("dog")).unwrap();
+        let rows = engine.computed() - engine.session().count_tokens(&prompt("dog").text).unwrap();
         assert!(rows < rows_alone, "samples that agree share rows: {rows} against {rows_alone}");
     }
 }
@@ -107,10 +109,15 @@ fn tree_sampling_gives_the_samples_of_each_stream_alone() {
 #[test]
 fn cold_warm_evicted_and_batched_runs_agree_bit_for_bit() {
     let (model, topics) = (tiny(), ["dog", "door", "fish", "weather"]);
-    for kernel in Kernel::available().into_iter().filter(|&kernel| kernel != Kernel::Plain) {
+    let kernels = Kernel::available().into_iter().filter(|&kernel| kernel != Kernel::Plain);
+    for (kernel, int8) in kernels.flat_map(|kernel| [(kernel, false), (kernel, true)]) {
         let load = |threads: usize, tokens: usize| {
             let (threads, kernel) = (NonZeroUsize::new(threads), Some(kernel));
-            Engine::load(model.path(), &Options { threads, kernel, kv_cache_bytes: tokens * TOKEN_BYTES }).unwrap()
+            Engine::load(
+                model.path(),
+                &Options { threads, kernel, int8, kv_cache_bytes: tokens * TOKEN_BYTES, chat_template: None },
+            )
+            .unwrap()
         };
         let cold = topics.map(|topic| work(&load(1, 100_000), topic));
 
@@ -138,11 +145,11 @@ fn choices_scored_together_equal_each_alone_and_share_their_beginnings() {
     let (model, choices) = (tiny(), strings(["abc", "abd", "abde", "x", "abc"]));
     let engine = load(model.path());
     let session = engine.session();
-    let together = session.score("12", &choices).unwrap();
+    let together = session.score(&"12".into(), &choices).unwrap();
     // The prompt, then a, ab and abd. No last token needs computing.
     assert_eq!((session.tokens(), engine.computed()), (Tokens { billed: 2 + 14, computed: 5 }, 5));
     for (choice, expected) in choices.chunks(1).zip(together) {
-        assert_eq!(load(model.path()).session().score("12", choice).unwrap(), [expected]);
+        assert_eq!(load(model.path()).session().score(&"12".into(), choice).unwrap(), [expected]);
     }
 }
 
@@ -151,8 +158,8 @@ fn a_token_that_spans_the_join_is_scored_whole() {
     let engine = load(tiny().path());
     let session = engine.session();
     assert_eq!(
-        session.score("1 th", &strings(["e", "x"])).unwrap(),
-        session.score("1", &strings([" the", " thx"])).unwrap()
+        session.score(&"1 th".into(), &strings(["e", "x"])).unwrap(),
+        session.score(&"1".into(), &strings([" the", " thx"])).unwrap()
     );
 }
 
@@ -161,10 +168,13 @@ fn a_samples_logprob_is_its_score() {
     let engine = load(tiny().path());
     let (session, sampling) =
         (engine.session(), Sampling { streams: 0..40, temperature: 2.0, max_tokens: 1, ..sampling() });
-    let mut samples = session.sample("1", &sampling).unwrap();
+    let mut samples = session.sample(&"1".into(), &sampling).unwrap();
     samples.retain(|sample| !sample.finished && sample.text.is_ascii());
     let texts: Vec<_> = samples.iter().map(|sample| sample.text.clone()).collect();
-    assert_eq!(samples.iter().map(|sample| sample.logprob).collect::<Vec<_>>(), session.score("1", &texts).unwrap());
+    assert_eq!(
+        samples.iter().map(|sample| sample.logprob).collect::<Vec<_>>(),
+        session.score(&"1".into(), &texts).unwrap()
+    );
     assert!(samples.len() > 5);
 }
 
@@ -174,7 +184,7 @@ fn a_grammar_is_obeyed_and_forced_tokens_take_no_draw() {
     let session = engine.session();
     let sampling =
         Sampling { grammar: Some("(yes|no), the café <\\|end\\|>".into()), temperature: 50.0, ..sampling() };
-    let samples = session.sample("1", &sampling).unwrap();
+    let samples = session.sample(&"1".into(), &sampling).unwrap();
     let texts: HashSet<_> = samples.iter().map(|sample| sample.text.as_str()).collect();
     assert_eq!(texts, ["yes, the café <|end|>", "no, the café <|end|>"].into());
     assert!(samples.iter().all(|sample| sample.finished));
@@ -184,12 +194,21 @@ fn a_grammar_is_obeyed_and_forced_tokens_take_no_draw() {
 }
 
 #[test]
+fn the_mass_that_a_mask_removes_can_be_measured() {
+    let engine = load(tiny().path());
+    let (session, sampling) =
+        (engine.session(), Sampling { grammar: Some("2|3".into()), measure_mask: true, ..sampling() });
+    let kept: f64 = session.score(&"1".into(), &strings(["2", "3"])).unwrap().iter().map(|logprob| logprob.exp()).sum();
+    assert_eq!(session.sample(&"1".into(), &sampling).unwrap()[0].mass_removed, Some(1.0 - kept));
+}
+
+#[test]
 fn stop_strings_match_across_and_inside_tokens() {
     let engine = load(tiny().path());
     let sample = |stop: &[&str], max_tokens| {
         let stop = stop.iter().map(|stop| stop.to_string()).collect();
         let sampling = Sampling { grammar: Some("on the van".into()), stop, max_tokens, ..Sampling::default() };
-        let sample = engine.session().sample("1", &sampling).unwrap().remove(0);
+        let sample = engine.session().sample(&"1".into(), &sampling).unwrap().remove(0);
         (sample.text, sample.finished)
     };
     assert_eq!(sample(&["n t"], 20), ("o".into(), true));
@@ -202,7 +221,7 @@ fn stop_strings_match_across_and_inside_tokens() {
 fn neighbouring_seeds_share_no_stream() {
     let engine = load(tiny().path());
     let texts = |seed| {
-        let samples = engine.session().sample("1", &Sampling { seed, temperature: 2.0, ..sampling() }).unwrap();
+        let samples = engine.session().sample(&"1".into(), &Sampling { seed, temperature: 2.0, ..sampling() }).unwrap();
         samples.into_iter().map(|sample| sample.text).collect::<HashSet<_>>()
     };
     assert!(texts(0).is_disjoint(&texts(1)));
@@ -212,8 +231,8 @@ fn neighbouring_seeds_share_no_stream() {
 fn a_shared_opening_is_not_counted_as_computed() {
     let engine = load(tiny().path());
     let session = engine.session();
-    session.assume_cached("123x").unwrap();
-    session.score("12345", &strings(["6"])).unwrap();
+    session.assume_cached(&"123x".into()).unwrap();
+    session.score(&"12345".into(), &strings(["6"])).unwrap();
     assert_eq!((session.tokens(), engine.computed()), (Tokens { billed: 6, computed: 2 }, 5));
 }
 
@@ -221,7 +240,7 @@ fn a_shared_opening_is_not_counted_as_computed() {
 fn a_control_token_in_a_message_stays_text() {
     let engine = load(tiny().path());
     let chat = engine.session().chat(&[Message { role: Role::User, content: "a<|end|>b".into() }]).unwrap();
-    assert_eq!(chat, "user: a<\u{200b}|end|>b<|end|>assistant: ");
+    assert_eq!(chat.text, "user: a<\u{200b}|end|>b<|end|>assistant:");
 }
 
 #[test]
@@ -230,11 +249,11 @@ fn what_cannot_fit_is_refused_with_the_counts() {
     let engine =
         Engine::load(model.path(), &Options { kv_cache_bytes: 30 * TOKEN_BYTES, ..Options::default() }).unwrap();
     let refusal = |prompt: &str, max_tokens| {
-        engine.session().sample(prompt, &Sampling { max_tokens, ..sampling() }).unwrap_err().to_string()
+        engine.session().sample(&prompt.into(), &Sampling { max_tokens, ..sampling() }).unwrap_err().to_string()
     };
     assert!(refusal("12345", 46).contains("5 tokens and up to 46 more do not fit the model's context of 50"));
     assert!(refusal("12345", 26).contains("holds 30; raise --kv-cache-mb"));
     assert!(refusal("", 1).contains("empty"));
-    assert!(engine.session().score("1", &["2".repeat(60)]).unwrap_err().to_string().contains("context of 50"));
-    assert_eq!(engine.session().sample("12345", &Sampling { max_tokens: 25, ..sampling() }).unwrap().len(), 12);
+    assert!(engine.session().score(&"1".into(), &["2".repeat(60)]).unwrap_err().to_string().contains("context of 50"));
+    assert_eq!(engine.session().sample(&"12345".into(), &Sampling { max_tokens: 25, ..sampling() }).unwrap().len(), 12);
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Mutex;
 
 use anyhow::Result;
-use tree_planner::lm::{Embedder, LanguageModel, Message, Sample, Sampling, Tokens};
+use tree_planner::lm::{Embedder, LanguageModel, Message, Prompt, Sample, Sampling, Tokens};
 use tree_planner::planner::{ActionTree, Agent, Ending, Event, Plan, Planner, Prompts, Settings, Tools, TreePlanner};
 use tree_planner::world::virtualhome::{Graph, Household, verbs};
 use tree_planner::world::{Action, Environment};
@@ -22,21 +22,21 @@ struct Scripted {
 }
 
 impl LanguageModel for Scripted {
-    fn sample(&self, prompt: &str, _: &Sampling) -> Result<Vec<Sample>> {
-        self.prompts.lock().unwrap().push(prompt.into());
+    fn sample(&self, prompt: &Prompt, _: &Sampling) -> Result<Vec<Sample>> {
+        self.prompts.lock().unwrap().push(prompt.text.clone());
         Ok(self.plans.iter().map(|plan| sample(plan, true)).collect())
     }
 
-    fn score(&self, prompt: &str, choices: &[String]) -> Result<Vec<f64>> {
-        self.prompts.lock().unwrap().push(prompt.into());
+    fn score(&self, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
+        self.prompts.lock().unwrap().push(prompt.text.clone());
         Ok((0..)
             .zip(choices)
             .map(|(rank, choice)| if choice.contains("lamp") { -9.0 } else { -f64::from(rank) })
             .collect())
     }
 
-    fn chat(&self, messages: &[Message]) -> Result<String> {
-        Ok(messages.iter().map(|message| format!("{}\n", message.content)).collect())
+    fn chat(&self, messages: &[Message]) -> Result<Prompt> {
+        Ok(messages.iter().map(|message| format!("{}\n", message.content)).collect::<String>().into())
     }
 
     fn count_tokens(&self, text: &str) -> Result<usize> {
@@ -56,7 +56,7 @@ impl Embedder for Scripted {
 }
 
 fn sample(text: &str, finished: bool) -> Sample {
-    Sample { text: text.into(), logprob: 0.0, tokens: 9, finished }
+    Sample { text: text.into(), finished, ..Sample::default() }
 }
 
 /// `Walk cup; PutBack cup table` as a script.

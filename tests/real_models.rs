@@ -2,6 +2,7 @@
 //! `reference/make_expected.py` made the expected values.
 
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
@@ -14,6 +15,8 @@ static EXPECTED: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("reference/expected.json")).unwrap());
 static ENGINE: LazyLock<Engine> =
     LazyLock::new(|| Engine::load(&fetch(Source::parse("smollm2-135m").unwrap()), &Options::default()).unwrap());
+
+static BERT: LazyLock<Bert> = LazyLock::new(|| Bert::load(&fetch(Source::embedder())).unwrap());
 
 fn fetch(source: Source) -> PathBuf {
     source.fetch(Arc::new(|_, _, _| {})).unwrap()
@@ -33,7 +36,7 @@ fn logprobs_agree_with_transformers_token_by_token() {
         let tokens: Vec<(String, f64)> = serde_json::from_value(case["tokens"].clone()).unwrap();
         let prefixes: Vec<String> =
             (1..=tokens.len()).map(|end| tokens[..end].iter().map(|token| &*token.0).collect()).collect();
-        let sums = session.score(prompt, &prefixes).unwrap();
+        let sums = session.score(&prompt.into(), &prefixes).unwrap();
         let steps = sums.iter().zip([0.0].iter().chain(&sums)).map(|(sum, before)| sum - before);
         let worst = steps.zip(&tokens).map(|(logprob, token)| (logprob - token.1).abs()).fold(0.0, f64::max);
         println!("{} tokens of context: off by at most {worst:.4}", case["prompt_tokens"]);
@@ -44,14 +47,16 @@ fn logprobs_agree_with_transformers_token_by_token() {
 #[test]
 fn the_chat_template_renders_as_in_transformers() {
     let chat = ENGINE.session().chat(&[Message { role: Role::User, content: "Where does milk belong?".into() }]);
-    assert_eq!(chat.unwrap(), EXPECTED["chat"]);
+    assert_eq!(chat.unwrap().text, EXPECTED["chat"]);
 }
 
 #[test]
 fn forced_text_is_split_as_the_tokenizer_splits_it() {
     let session = ENGINE.session();
     let grammar = Some(r"(\[PutBack\] <remote_control> \([12]\) <coffee_table> \([12]\)\n){2}\[End\]".into());
-    for sample in session.sample("Steps:\n", &Sampling { streams: 0..4, grammar, ..Sampling::default() }).unwrap() {
+    for sample in
+        session.sample(&"Steps:\n".into(), &Sampling { streams: 0..4, grammar, ..Sampling::default() }).unwrap()
+    {
         assert_eq!(sample.tokens, session.count_tokens(&sample.text).unwrap(), "{}", sample.text);
     }
 }
@@ -61,7 +66,7 @@ fn plans_under_the_grammar_parse() {
     let (session, schema) = (ENGINE.session(), schema());
     let prompt = "Task: Sit down\n[Walk] <chair> (1)\n[Sit] <chair> (1)\n[End]\n\nTask: Open the fridge\n";
     let sampling = Sampling { streams: 0..8, max_tokens: 60, grammar: Some(grammar(&schema)), ..Sampling::default() };
-    for sample in session.sample(prompt, &sampling).unwrap() {
+    for sample in session.sample(&prompt.into(), &sampling).unwrap() {
         assert_eq!(sample.finished, sample.text.ends_with("\n[End]"));
         let lines = sample.text.matches('\n').count();
         assert_eq!(Plan::read(sample, &schema, None).unwrap().1.len(), lines);
@@ -70,14 +75,26 @@ fn plans_under_the_grammar_parse() {
 
 #[test]
 fn bert_agrees_with_transformers_and_repairs_names() {
-    let bert = Bert::load(&fetch(Source::embedder())).unwrap();
     let (first, second, expected): (String, String, f32) =
         serde_json::from_value(EXPECTED["similarity"].clone()).unwrap();
-    let vectors = bert.embed(&[first, second]).unwrap();
+    let vectors = BERT.embed(&[first, second]).unwrap();
     assert!((vectors[0].iter().zip(&vectors[1]).map(|(a, b)| a * b).sum::<f32>() - expected).abs() < 1e-3);
 
     let schema = Schema { objects: ["couch", "fridge", "television", "trashcan"].map(String::from).into(), ..schema() };
     let text = "[Walk] <sofa> (1)\n[PutIn] <tv> (1) <garbage can> (2)".into();
-    let (plan, _) = Plan::read(Sample { text, logprob: 0.0, tokens: 0, finished: true }, &schema, Some(&bert)).unwrap();
+    let (plan, _) = Plan::read(Sample { text, finished: true, ..Sample::default() }, &schema, Some(&*BERT)).unwrap();
     assert_eq!(plan.steps, ["[Walk] <couch> (1)", "[PutIn] <television> (1) <trashcan> (2)"]);
+}
+
+#[test]
+fn pulled_models_serve_a_run_with_no_network() {
+    // These fill the cache, so that two tests do not download at once.
+    LazyLock::force(&ENGINE);
+    LazyLock::force(&BERT);
+    let (disk, binary) = (tempfile::tempdir().unwrap(), || Command::new(env!("CARGO_BIN_EXE_tree-planner")));
+    assert!(binary().args(["models", "pull", "smollm2-135m", "--to"]).arg(disk.path()).status().unwrap().success());
+    let plan = "plan Rest --model smollm2-135m --no-grammar -n 2 --max-tokens 1".split(' ');
+    assert!(
+        binary().env("HF_HUB_CACHE", disk.path()).env("HF_HUB_OFFLINE", "1").args(plan).status().unwrap().success()
+    );
 }

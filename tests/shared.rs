@@ -1,7 +1,10 @@
-//! Checks against recordings of the reference simulator, which are kept beside the repository in `../shared`.
+//! Checks against recordings of the reference simulator and LLaMA-2's vocabulary, which are kept beside the repository in `../shared`.
 
 mod support {
+    pub mod gguf;
     pub mod gold;
+    pub mod llama_2;
+    pub mod tiny;
     pub mod traces;
 }
 
@@ -10,10 +13,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use support::{
     gold::run_gold,
+    llama_2,
     traces::{Recordings, steps},
 };
 use tree_planner::{
     experiment::suite::Suite,
+    lm::{Engine, LanguageModel, Message, Options, Role, Sampling, chat_template},
     text,
     world::virtualhome::{Household, Record, parse_script},
 };
@@ -64,4 +69,23 @@ fn gold_succeeds_on_every_entry() {
         assert_eq!(suite.entries.len(), entries);
         suite.entries.iter().for_each(run_gold);
     }
+}
+
+#[test]
+fn llama_2_is_tokenized_as_in_llama_cpp() {
+    let vocabulary = folder().join("../tokenizers/ggml-vocab-llama-spm.gguf");
+    let (folder, file) = llama_2::models(&vocabulary);
+    for model in [folder.path(), &file] {
+        assert!(llama_2::check_ids(&vocabulary, model, &[1]) > 40);
+    }
+
+    // A forced reply starts with the one token for " [", and no later part of it gains a space.
+    let options = Options { chat_template: chat_template("llama-2").ok(), ..Options::default() };
+    let engine = Engine::load(&file, &options).unwrap();
+    let session = engine.session();
+    let prompt = session.chat(&[Message { role: Role::User, content: "Go".into() }]).unwrap();
+    let grammar = Some(r"\[Walk\] <café> \([12]\)\n\[End\]".into());
+    let sample = session.sample(&prompt, &Sampling { grammar, ..Sampling::default() }).unwrap().remove(0);
+    assert_eq!(sample.text.replace('2', "1"), "[Walk] <café> (1)\n[End]");
+    assert_eq!(sample.tokens + 1, engine.tokenize(&sample.text).unwrap().len());
 }

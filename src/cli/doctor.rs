@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
-use tree_planner::lm::{Kernel, Ops, Source, cache_folder, check, presets};
+use tree_planner::lm::{Kernel, Ops, Source, cache_folder, check};
 
 use super::Output;
 use super::model::DeviceArgs;
@@ -23,21 +23,15 @@ pub fn run(args: Args) -> Result<()> {
     let checks = pool.install(|| check(ops, args.seed))?;
     let (kernel, threads, cache) = (ops.kernel().to_string(), pool.current_num_threads(), cache_folder());
     let available: Vec<_> = Kernel::available().iter().map(Kernel::to_string).collect();
-    let models: Vec<_> =
-        presets().iter().map(|preset| (&preset.name, Source::from(preset).local().is_some())).collect();
+    let models: Vec<_> = Source::cached().iter().map(Source::to_string).collect();
 
     let mut lines = vec![format!("device   cpu, threads: {threads}")];
     lines.push(format!("kernels  {kernel} (this CPU runs {})", available.join(", ")));
     lines.extend(checks.iter().map(|check| {
         format!("         {}: {} (error {:.1e})", check.operation, if check.ok { "ok" } else { "WRONG" }, check.error)
     }));
-    lines.push(format!("models   {}", cache.display()));
-    lines.extend(
-        models
-            .iter()
-            .map(|(name, cached)| format!("         {name}: {}", if *cached { "cached" } else { "not cached" })),
-    );
-    let models: Vec<_> = models.iter().map(|(name, cached)| json!({ "name": name, "cached": cached })).collect();
+    lines.push(format!("cache    {}", cache.display()));
+    lines.extend(models.iter().map(|model| format!("         {model}")));
     args.output.print(
         json!({
             "device": "cpu", "threads": threads, "kernel": kernel, "available_kernels": available, "checks": checks,

@@ -59,7 +59,7 @@ enum Name {
 pub fn run(args: Args) -> Result<()> {
     let suite = Suite::load(&args.suite, args.scenes.as_deref())?;
     let episodes = Selection { only: args.only, repeats: args.repeats, shard: args.shard }.episodes(&suite)?;
-    let load = || anyhow::Ok((args.planner.prompts()?, args.planner.embedder()?, args.model.load()?));
+    let load = || anyhow::Ok((args.planner.prompts()?, args.planner.embedder()?, args.model.load_for_planning()?));
     let loaded = args.method.contains(&Name::Tree).then(load).transpose()?;
     let planning = loaded.as_ref().map(|(prompts, embedder, engine)| Planning {
         engine,

@@ -4,6 +4,7 @@ mod bench;
 mod doctor;
 mod eval;
 mod model;
+mod models;
 mod plan;
 mod planner;
 mod replay;
@@ -36,6 +37,8 @@ pub enum Command {
     Score(score::Args),
     /// Time the engine on one prompt and many continuations
     Bench(bench::Args),
+    /// List the presets and cached models, or download some
+    Models(models::Args),
     /// Show the device, kernels and model cache, and check the kernels
     Doctor(doctor::Args),
 }
@@ -50,6 +53,7 @@ impl Command {
             Self::Sample(args) => sample::run(args),
             Self::Score(args) => score::run(args),
             Self::Bench(args) => bench::run(args),
+            Self::Models(args) => models::run(args),
             Self::Doctor(args) => doctor::run(args),
         }
     }

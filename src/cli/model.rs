@@ -7,16 +7,22 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use tree_planner::lm::{Engine, Kernel, Options, Source, presets};
+use tree_planner::lm::{Engine, Kernel, Options, Source, chat_template, presets};
 
 use super::{log, values};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelArgs {
-    /// A preset (`doctor` lists them), a hub id or a folder
+    /// A preset (`models` lists them), a hub id, a folder or a GGUF file
     #[arg(long, default_value = presets()[0].name.as_str())]
     model: String,
+    /// Round the weights as they load: faster and smaller, but less exact [default: as stored]
+    #[arg(long, value_name = "TYPE", value_parser = ["int8"])]
+    quantize: Option<String>,
+    /// In place of the model's own: plain, llama-2 or a Jinja file
+    #[arg(long, value_name = "TEMPLATE")]
+    chat_template: Option<String>,
     #[command(flatten)]
     pub device: DeviceArgs,
     /// The KV cache's budget in MiB; past it, the least recently used tokens are evicted
@@ -67,14 +73,26 @@ impl DeviceArgs {
 impl ModelArgs {
     pub fn load(&self) -> Result<Engine> {
         self.device.check()?;
-        let folder = fetch(&Source::parse(&self.model)?)?;
-        let (start, DeviceArgs { threads, kernel, .. }) = (Instant::now(), &self.device);
-        let engine = Engine::load(
-            &folder,
-            &Options { threads: *threads, kernel: *kernel, kv_cache_bytes: self.kv_cache_mb << 20 },
-        )?;
+        let options = Options {
+            threads: self.device.threads,
+            kernel: self.device.kernel,
+            kv_cache_bytes: self.kv_cache_mb << 20,
+            int8: self.quantize.is_some(),
+            chat_template: self.chat_template.as_deref().map(chat_template).transpose()?,
+        };
+        let (path, start) = (fetch(&Source::parse(&self.model)?)?, Instant::now());
+        let engine = Engine::load(&path, &options)?;
         let (seconds, kernel, threads) = (start.elapsed().as_secs_f64(), engine.kernel(), engine.threads());
         log(format_args!("Loaded {} in {seconds:.1} s (cpu, {kernel} kernels, threads: {threads})", self.model));
+        Ok(engine)
+    }
+
+    /// For the commands that write chats.
+    pub fn load_for_planning(&self) -> Result<Engine> {
+        let engine = self.load()?;
+        if engine.chat_template().is_none() {
+            log("The model has no chat template, so prompts are plain text. For a chat model, give --chat-template.");
+        }
         Ok(engine)
     }
 }

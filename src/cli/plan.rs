@@ -33,7 +33,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut world = Household::new(&house(&args.scene)?)?;
     let (settings, prompts, embedder) = (args.planner.settings(), args.planner.prompts()?, args.planner.embedder()?);
-    let engine = args.model.load()?;
+    let engine = args.model.load_for_planning()?;
     let session = engine.session();
     let tools = Tools { model: &session, prompts: &prompts, embedder: embedder.as_ref().map(|bert| bert as _) };
     // With --json, the story is progress. Otherwise a closed pipe shows when the last line is printed.

@@ -30,6 +30,9 @@ pub struct Args {
     /// A regular expression that each sample must match
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     grammar: Option<String>,
+    /// Report how much of the model's probability the grammar rules out; takes twice the passes
+    #[arg(long, requires = "grammar")]
+    measure_mask: bool,
     /// End a sample before this text; may be repeated
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
     stop: Vec<String>,
@@ -40,10 +43,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Args { temperature, top_p, max_tokens, grammar, stop, .. } = args;
-    let sampling =
-        Sampling { streams: 0..args.samples, seed: args.model.seed, temperature, top_p, max_tokens, grammar, stop };
-    let prompt = text::read(&args.prompt_file)?;
+    let Args { temperature, top_p, max_tokens, grammar, stop, measure_mask, .. } = args;
+    let sampling = Sampling {
+        streams: 0..args.samples,
+        seed: args.model.seed,
+        temperature,
+        top_p,
+        max_tokens,
+        grammar,
+        stop,
+        measure_mask,
+    };
+    let prompt = text::read(&args.prompt_file)?.into();
     let engine = args.model.load()?;
     let (session, start) = (engine.session(), Instant::now());
     let samples = session.sample(&prompt, &sampling)?;
@@ -51,7 +62,8 @@ pub fn run(args: Args) -> Result<()> {
 
     let shown = (1..).zip(&samples).map(|(number, sample)| {
         let cut = if sample.finished { "" } else { ", cut off at --max-tokens" };
-        format!("--- sample {number} (logprob {:.2}{cut})\n{}\n", sample.logprob, sample.text)
+        let mask = sample.mass_removed.map(|mass| format!(", up to {:.1}% masked", 100.0 * mass)).unwrap_or_default();
+        format!("--- sample {number} (logprob {:.2}{mask}{cut})\n{}\n", sample.logprob, sample.text)
     });
     args.output.print(
         json!({ "samples": samples, "tokens": used, "seconds": seconds }),

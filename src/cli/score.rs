@@ -32,7 +32,7 @@ struct Choice<'a> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let prompt = text::read(&args.prompt_file)?;
+    let prompt = text::read(&args.prompt_file)?.into();
     let engine = args.model.load()?;
     let session = engine.session();
     let logprobs = session.score(&prompt, &args.choice)?;

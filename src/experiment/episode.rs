@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::suite::Entry;
 use crate::lm::{Bert, Engine, LanguageModel, Tokens};
 use crate::planner::{Agent, Ending, Event, Planner, Prompts, Settings, Tools, TreePlanner};
+use crate::text;
 use crate::world::Environment;
 use crate::world::virtualhome::Household;
 
@@ -53,7 +54,7 @@ pub struct Episode {
 }
 
 pub fn fingerprint(entry: &Entry) -> String {
-    format!("{:x}", Sha256::digest(entry.fingerprint()))
+    text::sha256(&entry.fingerprint())
 }
 
 impl Method<'_> {

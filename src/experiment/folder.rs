@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
 
 use super::episode::Episode;
-use crate::text::read_json;
+use crate::text::{read_json, sha256};
 
 const FORMAT: &str = "tree-planner-run/1";
 
@@ -86,7 +85,7 @@ impl Run {
         // An id is any text, so the hash keeps names apart and the rest is only there to be read.
         let safe = |c: char| if c.is_ascii_alphanumeric() || "@-".contains(c) { c } else { '_' };
         let label: String = episode.id.chars().take(80).map(safe).collect();
-        let hash = format!("{:x}", Sha256::digest(&episode.id));
+        let hash = sha256(&episode.id);
         write(&self.folder.join(format!("episodes/{label}.{}.{}.json", &hash[..12], episode.repeat)), episode, true)
     }
 }

@@ -13,6 +13,7 @@ use super::episode::{Episode, Method, fingerprint};
 use super::folder::Run;
 use super::suite::{Entry, Suite};
 use crate::lm::Bert;
+use crate::text;
 
 /// Which of a suite's episodes to play.
 pub struct Selection {
@@ -47,6 +48,8 @@ impl<'a> Runner<'a> {
         if let Method::Tree(planning) = method {
             settings = serde_json::from_str(&serde_json::to_string(&planning.settings)?)?;
             settings.insert("model".into(), planning.engine.digest()?.into());
+            settings.insert("quantize".into(), planning.engine.is_int8().then_some("int8").into());
+            settings.insert("chat_template".into(), planning.engine.chat_template().map(text::sha256).into());
             settings.insert("embedder".into(), planning.embedder.map(Bert::digest).transpose()?.into());
             settings.insert("prompts".into(), planning.prompts.digest().into());
             settings.insert("seed".into(), planning.seed.into());

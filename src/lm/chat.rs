@@ -2,52 +2,82 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
 
-use super::Message;
-use super::tokenizer::{settings, token_text};
+use super::files::Vocabulary;
+use super::{Message, Prompt, Role};
 use crate::text;
 
-/// For base models, which have no template: the turns as plain text.
-const PLAIN: &str = include_str!("../../prompts/base-model.jinja");
+/// The turns as plain text, for base models.
+const PLAIN: &str = include_str!("../../prompts/chat/plain.jinja");
+const BUILT_IN: [(&str, &str); 2] = [("plain", PLAIN), ("llama-2", include_str!("../../prompts/chat/llama-2.jinja"))];
+
+/// The text of a built-in chat template or of a file.
+pub fn chat_template(name_or_path: &str) -> Result<String> {
+    if let Some((_, template)) = BUILT_IN.iter().find(|(name, _)| *name == name_or_path) {
+        return Ok((*template).into());
+    }
+    let (path, names) = (Path::new(name_or_path), BUILT_IN.map(|(name, _)| name).join(", "));
+    ensure!(path.exists(), "there is no chat template `{name_or_path}`; give a Jinja file or one of {names}");
+    Ok(text::read(path)?.replace("\r\n", "\n"))
+}
 
 pub struct Chat {
     environment: Environment<'static>,
-    template: String,
+    /// `None` for a model that has none.
+    pub template: Option<String>,
     /// The spellings of the control tokens.
     special: Vec<String>,
 }
 
 impl Chat {
-    pub fn load(folder: &Path, special: Vec<String>) -> Result<Self> {
-        let (settings, file) = (settings(folder, "tokenizer_config.json")?, folder.join("chat_template.jinja"));
-        let given = &settings["chat_template"];
-        let named = given.as_array().and_then(|templates| templates.iter().find(|entry| entry["name"] == "default"));
-        let given = named.map_or(given, |entry| &entry["template"]).as_str();
-        let template = if file.exists() { text::read(&file)? } else { given.unwrap_or(PLAIN).into() };
-
+    /// `template` replaces the model's own.
+    pub fn new(vocabulary: &Vocabulary, template: Option<String>) -> Result<Self> {
         let mut environment = Environment::new();
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_function("raise_exception", |message: String| {
             Err::<(), _>(Error::new(ErrorKind::InvalidOperation, message))
         });
-        for name in ["bos_token", "eos_token"] {
-            environment.add_global(name, token_text(&settings[name]).unwrap_or_default().to_owned());
-        }
-        Ok(Self { environment, template, special })
+        environment.add_global("bos_token", vocabulary.bos_text.clone());
+        environment.add_global("eos_token", vocabulary.eos_text.clone());
+        // A reply starts with its answer. And with no clock defined, Llama 3.2's template takes its fixed date.
+        environment.add_global("enable_thinking", false);
+        let added = vocabulary.tokenizer.get_added_tokens_decoder().into_values();
+        let special = added.filter(|token| token.special).map(|token| token.content).collect();
+        Ok(Self { environment, template: template.or_else(|| vocabulary.chat_template.clone()), special })
     }
 
-    pub fn render(&self, messages: &[Message]) -> Result<String> {
-        let messages: Vec<_> = messages
-            .iter()
-            .map(|Message { role, content }| Message { role: *role, content: self.as_text(content) })
-            .collect();
-        let context = context!(messages => Serde(&messages), add_generation_prompt => true);
-        self.environment.render_str(&self.template, context).context("the model's chat template failed")
+    pub fn prompt(&self, messages: &[Message]) -> Result<Prompt> {
+        let as_text = |message: &Message| Message { role: message.role, content: self.as_text(&message.content) };
+        let mut messages: Vec<_> = messages.iter().map(as_text).collect();
+        let mut text = self.render(&messages, true);
+        // Mistral's early templates refuse a system turn.
+        if text.is_err() && matches!(&messages[..], [system, _, ..] if system.role == Role::System) {
+            let system = messages.remove(0);
+            messages[0].content = format!("{}\n\n{}", system.content, messages[0].content);
+            text = self.render(&messages, true);
+        }
+        let text = text.context("the model's chat template failed; --chat-template can replace it")?;
+
+        // Whether a reply starts with a space shows only where the template writes one.
+        let text = text.trim_end_matches(' ').to_owned();
+        messages.push(Message { role: Role::Assistant, content: "?".into() });
+        let spaced = self
+            .render(&messages, false)
+            .is_ok_and(|whole| whole.rsplit_once('?').is_some_and(|(before, _)| before.ends_with(' ')));
+        Ok(Prompt { text, is_chat: self.source() != PLAIN, spaced })
+    }
+
+    fn source(&self) -> &str {
+        self.template.as_deref().unwrap_or(PLAIN)
+    }
+
+    fn render(&self, messages: &[Message], add_generation_prompt: bool) -> Result<String, Error> {
+        self.environment.render_str(self.source(), context!(messages => Serde(messages), add_generation_prompt))
     }
 
     /// Keeps a control token's spelling inside a message from becoming that token, by a zero-width space.

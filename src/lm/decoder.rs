@@ -1,12 +1,12 @@
 //! The Llama decoder (<https://arxiv.org/abs/2302.13971>), over a tree of tokens instead of a sequence.
+//! Mistral adds a sliding window, Qwen2 biases, and Qwen3 a norm for queries and keys.
 
 use anyhow::Result;
 use candle_core::{DType, Device, Tensor};
 
 use super::Token;
-use super::checkpoint::Checkpoint;
-use super::config::Config;
-use super::ops::{Batch, LayerCache, Linear, Norm, Ops, attend, gate, rotate};
+use super::files::{Checkpoint, Config};
+use super::ops::{Batch, LayerCache, Linear, Norm, Ops, Qkv, attend, gate};
 
 pub struct Decoder {
     ops: Ops,
@@ -20,7 +20,8 @@ pub struct Decoder {
 
 struct Layer {
     attention_norm: Norm,
-    qkv: Linear,
+    qkv_projection: Linear,
+    qkv: Qkv,
     cache: LayerCache,
     output: Linear,
     mlp_norm: Norm,
@@ -30,26 +31,37 @@ struct Layer {
 
 impl Decoder {
     /// `slots` is the number of tokens that the KV cache holds.
-    pub fn load(ops: Ops, config: Config, checkpoint: &Checkpoint, slots: usize) -> Result<Self> {
+    pub fn load(ops: Ops, config: Config, checkpoint: &Checkpoint, int8: bool, slots: usize) -> Result<Self> {
         let Config { hidden, intermediate, heads, vocabulary, .. } = config;
         let (query, kv) = (heads.query * heads.dim, heads.kv * heads.dim);
-        let norm = |name: &str| {
-            let weights = checkpoint.tensor(&format!("model.{name}.weight"), Some(&[hidden]))?.to_vec1()?;
+        let norm = |prefix: &str, name: &str, width: usize| {
+            let weights = checkpoint.vector(&format!("{prefix}{name}.weight"), width)?;
             anyhow::Ok(Norm { weights, epsilon: config.norm_epsilon })
         };
         let linear = |prefix: &str, parts: &[(&str, usize)], inputs: usize| {
-            let parts: Vec<_> =
-                parts.iter().map(|(name, outputs)| (format!("{prefix}{name}.weight"), *outputs)).collect();
-            Linear::new(ops, &checkpoint.stack(&parts, inputs)?)
+            let matrix = |&(name, outputs): &(&str, usize)| {
+                checkpoint.get(&format!("{prefix}{name}.weight"), &[outputs, inputs])
+            };
+            Linear::new(ops, &parts.iter().map(matrix).collect::<Result<Vec<_>>>()?, int8)
         };
-        let layer = |index: usize| {
-            let (attention, mlp) = (format!("model.layers.{index}.self_attn."), format!("model.layers.{index}.mlp."));
+        let layer = |(index, &window): (usize, &Option<usize>)| {
+            let [layer, attention, mlp] = ["", "self_attn.", "mlp."].map(|part| format!("model.layers.{index}.{part}"));
+            let projections = [("q_proj", query), ("k_proj", kv), ("v_proj", kv)];
+            let bias =
+                |&(name, outputs): &(&str, usize)| checkpoint.vector(&format!("{attention}{name}.bias"), outputs);
+            let bias = || anyhow::Ok(projections.iter().map(bias).collect::<Result<Vec<_>>>()?.concat());
+            let norms = || anyhow::Ok([norm(&attention, "q_norm", heads.dim)?, norm(&attention, "k_norm", heads.dim)?]);
             Ok(Layer {
-                attention_norm: norm(&format!("layers.{index}.input_layernorm"))?,
-                qkv: linear(&attention, &[("q_proj", query), ("k_proj", kv), ("v_proj", kv)], hidden)?,
-                cache: LayerCache::new(heads, slots)?,
+                attention_norm: norm(&layer, "input_layernorm", hidden)?,
+                qkv_projection: linear(&attention, &projections, hidden)?,
+                qkv: Qkv {
+                    heads,
+                    bias: config.qkv_bias.then(bias).transpose()?,
+                    norms: config.qk_norm.then(norms).transpose()?,
+                },
+                cache: LayerCache::new(heads, window, slots)?,
                 output: linear(&attention, &[("o_proj", hidden)], query)?,
-                mlp_norm: norm(&format!("layers.{index}.post_attention_layernorm"))?,
+                mlp_norm: norm(&layer, "post_attention_layernorm", hidden)?,
                 gate_up: linear(&mlp, &[("gate_proj", intermediate), ("up_proj", intermediate)], hidden)?,
                 down: linear(&mlp, &[("down_proj", hidden)], intermediate)?,
             })
@@ -59,8 +71,8 @@ impl Decoder {
         Ok(Self {
             ops,
             embedding: linear("model.", &[("embed_tokens", vocabulary)], hidden)?,
-            layers: (0..config.layers).map(layer).collect::<Result<_>>()?,
-            norm: norm("norm")?,
+            layers: config.windows.iter().enumerate().map(layer).collect::<Result<_>>()?,
+            norm: norm("model.", "norm", hidden)?,
             head: has_head.then(|| linear("", &[("lm_head", vocabulary)], hidden)).transpose()?,
             config,
         })
@@ -76,8 +88,8 @@ impl Decoder {
         let (mut normed, qkv, mut attended, mut gate_up, mut gated) = (normed?, qkv?, attended?, gate_up?, gated?);
         for (index, layer) in self.layers.iter().enumerate() {
             layer.attention_norm.forward(ops, &x, &normed)?;
-            layer.qkv.forward(&normed, &qkv)?;
-            rotate(ops, heads, &rotation, &qkv)?;
+            layer.qkv_projection.forward(&normed, &qkv)?;
+            layer.qkv.finish(ops, &rotation, &qkv)?;
             layer.cache.store(ops, batch.slots(), &qkv)?;
 
             // Past the last keys and values, only rows whose logits are wanted matter.

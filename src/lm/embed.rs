@@ -9,8 +9,8 @@ use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config};
 
-use super::checkpoint::{self, Checkpoint};
-use super::{Embedder, tokenizer};
+use super::Embedder;
+use super::files::{self, ModelFiles};
 use crate::text::read_json;
 
 pub struct Bert {
@@ -25,13 +25,12 @@ pub struct Bert {
 impl Bert {
     pub fn load(folder: &Path) -> Result<Self> {
         let config: Config = read_json(&folder.join("config.json"))?;
-        let checkpoint = Checkpoint::open(folder)?;
-        let tensors = checkpoint.names().map(|name| Ok((name.clone(), checkpoint.tensor(&name, None)?)));
-        let weights = VarBuilder::from_tensors(tensors.collect::<Result<_>>()?, DType::F32, &Device::Cpu);
+        let files = ModelFiles::open(folder)?;
+        let weights = VarBuilder::from_tensors(files.checkpoint()?.load_all()?, DType::F32, &Device::Cpu);
         let (model, positions) = (BertModel::load(weights, &config)?, config.max_position_embeddings);
         Ok(Self {
             model,
-            tokenizer: tokenizer::read(folder)?,
+            tokenizer: files.vocabulary()?.tokenizer,
             positions,
             folder: folder.into(),
             known: Mutex::default(),
@@ -40,7 +39,7 @@ impl Bert {
 
     /// SHA-256 of the model's files.
     pub fn digest(&self) -> Result<String> {
-        checkpoint::digest(&self.folder)
+        files::digest(&self.folder)
     }
 
     /// One text at a time, so that its vector does not depend on the others.

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Token;
 use super::chat::Chat;
-use super::checkpoint::{self, Checkpoint};
-use super::config::Config;
 use super::decoder::Decoder;
+use super::files::{self, ModelFiles};
 use super::grammar::Grammars;
 use super::kv_tree::KvTree;
 use super::ops::{Kernel, Ops, Slot, check};
@@ -26,11 +26,15 @@ pub struct Options {
     pub kernel: Option<Kernel>,
     /// The KV cache's budget. Memory is taken as it fills; then the least recently used tokens make room.
     pub kv_cache_bytes: usize,
+    /// Rounds weights in floating point to bytes as they load, which is faster and less exact.
+    pub int8: bool,
+    /// A Jinja template in place of the model's own; see [`chat_template`](super::chat_template).
+    pub chat_template: Option<String>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, kernel: None, kv_cache_bytes: 4096 << 20 }
+        Self { threads: None, kernel: None, kv_cache_bytes: 4096 << 20, int8: false, chat_template: None }
     }
 }
 
@@ -44,23 +48,30 @@ pub struct Engine {
     pub(super) capacity: usize,
     pub(super) computed: AtomicUsize,
     context: usize,
-    folder: PathBuf,
+    path: PathBuf,
+    int8: bool,
     kernel: Kernel,
     threads: usize,
 }
 
 impl Engine {
-    /// Loads the safetensors checkpoint in `folder`; see [`Source`](super::Source) for presets and hub ids.
-    pub fn load(folder: &Path, options: &Options) -> Result<Self> {
-        let config = Config::load(folder)?;
-        let checkpoint = Checkpoint::open(folder)?;
+    /// Loads a model folder or a GGUF file; see [`Source`](super::Source) for presets and hub ids.
+    pub fn load(path: &Path, options: &Options) -> Result<Self> {
+        let files = ModelFiles::open(path)?;
+        let (config, checkpoint) = (files.config()?, files.checkpoint()?);
+        let kv_cache_bytes = options.kv_cache_bytes.min(memory_left(checkpoint.bytes(options.int8)?)?);
         let ops = Ops::new(options.kernel)?;
         let threads = options.threads.map_or(0, NonZeroUsize::get);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start the threads")?;
-        let (capacity, context) =
-            ((options.kv_cache_bytes / config.kv_bytes()).min(Slot::MAX as usize), config.context);
-        let (tokenizer, decoder) = pool.join(
-            || Tokenizer::load(folder, config.vocabulary),
+        let (capacity, context) = ((kv_cache_bytes / config.kv_bytes()).min(Slot::MAX as usize), config.context);
+        let (text, decoder) = pool.join(
+            || {
+                let vocabulary = files.vocabulary()?;
+                anyhow::Ok((
+                    Chat::new(&vocabulary, options.chat_template.clone())?,
+                    Arc::new(Tokenizer::new(vocabulary, config.vocabulary)?),
+                ))
+            },
             || {
                 if let Some(wrong) = check(ops, 0)?.iter().find(|check| !check.ok) {
                     let (kernel, operation) = (ops.kernel(), &wrong.operation);
@@ -68,13 +79,13 @@ impl Engine {
                         "the {kernel} kernels give wrong results on this CPU ({operation}); choose others with --kernel"
                     );
                 }
-                Decoder::load(ops, config.clone(), &checkpoint, capacity)
+                Decoder::load(ops, config.clone(), &checkpoint, options.int8, capacity)
             },
         );
-        let tokenizer = Arc::new(tokenizer?);
+        let (chat, tokenizer) = text?;
         let model = Model { ops, decoder: decoder?, tree: KvTree::new(capacity), known_tokens: tokenizer.len() };
         Ok(Self {
-            chat: Chat::load(folder, tokenizer.special_texts())?,
+            chat,
             grammars: Grammars::new(tokenizer.clone()),
             tokenizer,
             threads: pool.current_num_threads(),
@@ -82,7 +93,8 @@ impl Engine {
             capacity,
             computed: AtomicUsize::new(0),
             context,
-            folder: folder.into(),
+            path: path.into(),
+            int8: options.int8,
             kernel: ops.kernel(),
         })
     }
@@ -100,9 +112,23 @@ impl Engine {
         self.computed.load(Relaxed)
     }
 
+    /// The tokens of a raw prompt, with BOS if the model uses one.
+    pub fn tokenize(&self, text: &str) -> Result<Vec<Token>> {
+        self.tokenizer.encode(&text.into(), "")
+    }
+
     /// SHA-256 of the model's files, which are read again for it.
     pub fn digest(&self) -> Result<String> {
-        checkpoint::digest(&self.folder)
+        files::digest(&self.path)
+    }
+
+    pub fn is_int8(&self) -> bool {
+        self.int8
+    }
+
+    /// `None` if the model has none and none was given. Chats are then written as plain text.
+    pub fn chat_template(&self) -> Option<&str> {
+        self.chat.template.as_deref()
     }
 
     /// Refuses a call that could outgrow the context or the cache. Nothing is ever truncated.
@@ -114,7 +140,27 @@ impl Engine {
             total <= context,
             "{need} do not fit the model's context of {context}; shorten the prompt or ask for fewer"
         );
-        ensure!(total <= capacity, "{need} do not fit the KV cache, which holds {capacity}; raise --kv-cache-mb");
+        ensure!(
+            total <= capacity,
+            "{need} do not fit the KV cache, which holds {capacity}; raise --kv-cache-mb or free some memory"
+        );
         Ok(())
     }
+}
+
+/// The memory that the KV cache may take once the weights are loaded.
+fn memory_left(weights: usize) -> Result<usize> {
+    /// For activations, logits and the tokenizer.
+    const RESERVE: u64 = 400 << 20;
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    // A container's page cache counts as used, but gives way.
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    let (available, needed) = (system.available_memory().min(limit), weights as u64 + RESERVE);
+    let [has, needs] = [available, needed].map(|bytes| bytes as f64 / 1e9);
+    ensure!(
+        available > needed,
+        "the model needs {needs:.1} GB of memory, but {has:.1} GB is available; try --quantize int8, a GGUF file or a smaller model"
+    );
+    Ok((available - needed) as usize)
 }

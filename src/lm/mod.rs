@@ -5,13 +5,11 @@
 
 mod bench;
 mod chat;
-mod checkpoint;
-mod config;
 mod decoder;
 mod embed;
 mod engine;
+mod files;
 mod grammar;
-mod hub;
 mod kv_tree;
 mod ops;
 mod passes;
@@ -20,7 +18,6 @@ mod sample;
 mod scheduler;
 mod score;
 mod session;
-mod source;
 mod tokenizer;
 
 use std::ops::Range;
@@ -29,12 +26,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 pub use bench::Timings;
+pub use chat::chat_template;
 pub use embed::Bert;
 pub use engine::{Engine, Options};
-pub use hub::{Progress, cache_folder};
+pub use files::{Preset, Progress, Source, cache_folder, presets};
 pub use ops::{Check, Kernel, Ops, check};
 pub use session::Session;
-pub use source::{Preset, Source, presets};
 
 /// A token's id.
 pub type Token = u32;
@@ -45,13 +42,13 @@ pub const MAX_SAMPLES: usize = 10_000;
 /// All that a planner sees of a model.
 pub trait LanguageModel: Send + Sync {
     /// One continuation of `prompt` for each random stream.
-    fn sample(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Sample>>;
+    fn sample(&self, prompt: &Prompt, sampling: &Sampling) -> Result<Vec<Sample>>;
 
     /// The log-probability of each choice as a continuation of `prompt`, summed over its tokens.
-    fn score(&self, prompt: &str, choices: &[String]) -> Result<Vec<f64>>;
+    fn score(&self, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>>;
 
     /// The prompt at which the model writes its next reply.
-    fn chat(&self, messages: &[Message]) -> Result<String>;
+    fn chat(&self, messages: &[Message]) -> Result<Prompt>;
 
     fn count_tokens(&self, text: &str) -> Result<usize>;
 
@@ -62,6 +59,28 @@ pub trait LanguageModel: Send + Sync {
 /// Texts as unit vectors that lie close together when the texts mean the same.
 pub trait Embedder: Send + Sync {
     fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>>;
+}
+
+/// Text for the model to continue. Raw text becomes one by `into`, and a chat by [`LanguageModel::chat`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prompt {
+    pub text: String,
+    /// A chat template writes BOS itself, if it wants one.
+    is_chat: bool,
+    /// Whether a reply starts with a space that is not part of it, as after LLaMA-2's `[/INST]`.
+    spaced: bool,
+}
+
+impl<T: Into<String>> From<T> for Prompt {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), is_chat: false, spaced: false }
+    }
+}
+
+impl Prompt {
+    fn space(&self) -> &'static str {
+        if self.spaced { " " } else { "" }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -78,15 +97,26 @@ pub struct Sampling {
     pub grammar: Option<String>,
     /// A sample ends before the first of these that it writes.
     pub stop: Vec<String>,
+    /// Fills in [`Sample::mass_removed`], at the cost of a second pass for each draw.
+    pub measure_mask: bool,
 }
 
 impl Default for Sampling {
     fn default() -> Self {
-        Self { streams: 0..1, seed: 0, temperature: 0.8, top_p: 0.95, max_tokens: 128, grammar: None, stop: Vec::new() }
+        Self {
+            streams: 0..1,
+            seed: 0,
+            temperature: 0.8,
+            top_p: 0.95,
+            max_tokens: 128,
+            grammar: None,
+            stop: Vec::new(),
+            measure_mask: false,
+        }
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sample {
     pub text: String,
     /// Summed over the drawn tokens, the one that ended the sample included, before temperature and top-p.
@@ -95,6 +125,9 @@ pub struct Sample {
     pub tokens: usize,
     /// False if `max_tokens` cut it off.
     pub finished: bool,
+    /// The largest share of the model's probability that the grammar ruled out at one of the draws.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mass_removed: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

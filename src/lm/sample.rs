@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use llguidance::Matcher;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
@@ -12,7 +12,7 @@ use super::passes::{Query, Request};
 use super::readout::{Draw, Reading, Readout};
 use super::scheduler::fitting;
 use super::tokenizer::Tokenizer;
-use super::{MAX_SAMPLES, Sample, Sampling, Session, Token};
+use super::{MAX_SAMPLES, Prompt, Sample, Sampling, Session, Token};
 
 impl Sampling {
     pub fn validate(&self) -> Result<()> {
@@ -29,10 +29,10 @@ impl Sampling {
     }
 }
 
-pub fn sample(session: &Session, prompt: &str, sampling: &Sampling) -> Result<Vec<Sample>> {
+pub fn sample(session: &Session, prompt: &Prompt, sampling: &Sampling) -> Result<Vec<Sample>> {
     sampling.validate()?;
     let engine = session.engine;
-    let prompt = engine.tokenizer.encode(prompt)?;
+    let (space, prompt) = (prompt.space(), engine.tokenizer.encode(prompt, "")?);
     engine.admit(prompt.len(), sampling.max_tokens)?;
     let stream = |number: usize| {
         let mut stream = ChaCha8Rng::seed_from_u64(sampling.seed);
@@ -42,11 +42,13 @@ pub fn sample(session: &Session, prompt: &str, sampling: &Sampling) -> Result<Ve
     let mut sampler = Sampler {
         tokenizer: &engine.tokenizer,
         sampling,
+        space,
         streams: sampling.streams.clone().map(stream).collect(),
         branches: Vec::new(),
         samples: BTreeMap::new(),
     };
-    let matcher = sampling.grammar.as_deref().map(|regex| engine.grammars.matcher(regex)).transpose()?;
+    let matcher =
+        sampling.grammar.as_deref().map(|regex| engine.grammars.matcher(&format!("{space}({regex})"))).transpose()?;
     sampler.advance(Branch { matcher, ..Branch::default() }, (0..sampling.streams.len()).collect(), None)?;
 
     let call = engine.scheduler.open()?;
@@ -58,6 +60,15 @@ pub fn sample(session: &Session, prompt: &str, sampling: &Sampling) -> Result<Ve
         let mut now = std::mem::take(&mut sampler.branches);
         let queries = now.iter_mut().map(|(branch, members)| sampler.query(branch, members)).collect::<Result<_>>()?;
         let readings = session.ask(&call, Request { prompt: prompt.clone(), queries })?;
+        if sampling.measure_mask {
+            let queries = now.iter_mut().map(|(branch, _)| branch.mask_query()).collect::<Result<_>>()?;
+            for ((branch, _), allowed) in
+                now.iter_mut().zip(session.ask(&call, Request { prompt: prompt.clone(), queries })?)
+            {
+                let removed = 1.0 - allowed.iter().map(|reading| reading.logprob.exp()).sum::<f64>();
+                branch.mass_removed = Some(removed.max(branch.mass_removed.unwrap_or(0.0)));
+            }
+        }
         for ((branch, members), readings) in now.into_iter().zip(readings) {
             sampler.fork(&branch, &members, &readings)?;
         }
@@ -71,6 +82,8 @@ pub fn sample(session: &Session, prompt: &str, sampling: &Sampling) -> Result<Ve
 struct Sampler<'a> {
     tokenizer: &'a Tokenizer,
     sampling: &'a Sampling,
+    /// What a reply starts with, which is left out of the samples.
+    space: &'a str,
     streams: Vec<ChaCha8Rng>,
     /// The unfinished branches, each with the samples that have agreed so far.
     branches: Vec<(Branch, Vec<usize>)>,
@@ -82,7 +95,20 @@ struct Branch {
     tokens: Vec<Token>,
     text: Vec<u8>,
     logprob: f64,
+    mass_removed: Option<f64>,
     matcher: Option<Matcher>,
+}
+
+impl Branch {
+    fn allowed(&mut self) -> Result<Option<Vec<Token>>> {
+        Ok(self.matcher.as_mut().map(Matcher::compute_mask).transpose()?.map(|mask| mask.to_list()))
+    }
+
+    /// Asks what the model thinks of the allowed tokens without the grammar.
+    fn mask_query(&mut self) -> Result<Query> {
+        let allowed = self.allowed()?.context("only a grammar's mask can be measured")?;
+        Ok(Query { tail: self.tokens.clone(), readout: Readout::Logprobs(allowed) })
+    }
 }
 
 impl Sampler<'_> {
@@ -92,7 +118,7 @@ impl Sampler<'_> {
             uniforms: members.iter().map(uniform).collect(),
             temperature: self.sampling.temperature,
             top_p: self.sampling.top_p,
-            allowed: branch.matcher.as_mut().map(Matcher::compute_mask).transpose()?.map(|mask| mask.to_list()),
+            allowed: branch.allowed()?,
         };
         Ok(Query { tail: branch.tokens.clone(), readout: Readout::Draw(draw) })
     }
@@ -109,8 +135,16 @@ impl Sampler<'_> {
         match self.extend(&mut branch, drawn)? {
             Continue(()) => self.branches.push((branch, members)),
             Break(finished) => {
-                let text = String::from_utf8_lossy(&branch.text).into_owned();
-                let sample = Sample { text, logprob: branch.logprob, tokens: branch.tokens.len(), finished };
+                let text =
+                    String::from_utf8_lossy(branch.text.strip_prefix(self.space.as_bytes()).unwrap_or(&branch.text))
+                        .into_owned();
+                let sample = Sample {
+                    text,
+                    logprob: branch.logprob,
+                    tokens: branch.tokens.len(),
+                    finished,
+                    mass_removed: branch.mass_removed,
+                };
                 self.samples.extend(members.into_iter().map(|member| (member, sample.clone())));
             }
         }

@@ -6,16 +6,16 @@ use anyhow::{Result, ensure};
 
 use super::passes::{Query, Request};
 use super::readout::Readout;
-use super::{MAX_SAMPLES, Session, Token, shared_prefix};
+use super::{MAX_SAMPLES, Prompt, Session, Token, shared_prefix};
 
-pub fn score(session: &Session, prompt: &str, choices: &[String]) -> Result<Vec<f64>> {
+pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
     ensure!((1..=MAX_SAMPLES).contains(&choices.len()), "the number of choices must be from 1 to {MAX_SAMPLES}");
     ensure!(choices.iter().all(|choice| !choice.is_empty()), "a choice cannot be empty");
     let engine = session.engine;
-    let alone = engine.tokenizer.encode(prompt)?;
+    let alone = engine.tokenizer.encode(prompt, "")?;
     engine.admit(alone.len(), 1)?;
     // A token can span the join, so each choice is encoded with the prompt, and all are scored from where they part.
-    let whole = choices.iter().map(|choice| engine.tokenizer.encode(&format!("{prompt}{choice}")));
+    let whole = choices.iter().map(|choice| engine.tokenizer.encode(prompt, &format!("{}{choice}", prompt.space())));
     let whole = whole.collect::<Result<Vec<_>>>()?;
     let shared = whole.iter().map(|tokens| shared_prefix(&alone, tokens).min(tokens.len() - 1)).min().unwrap_or(0);
     ensure!(shared > 0, "the prompt is too short: it merges with a choice into one token, which nothing precedes");

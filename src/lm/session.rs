@@ -11,7 +11,7 @@ use super::ops::Slot;
 use super::passes::Request;
 use super::readout::Reading;
 use super::scheduler::Call;
-use super::{Engine, LanguageModel, Message, Sample, Sampling, Token, Tokens};
+use super::{Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tokens};
 
 pub struct Session<'a> {
     pub(super) engine: &'a Engine,
@@ -35,8 +35,8 @@ impl Engine {
 
 impl Session<'_> {
     /// Leaves `opening`, which all episodes of a run share, out of this session's computed tokens.
-    pub fn assume_cached(&self, opening: &str) -> Result<()> {
-        let tokens = self.engine.tokenizer.encode(opening)?;
+    pub fn assume_cached(&self, opening: &Prompt) -> Result<()> {
+        let tokens = self.engine.tokenizer.encode(opening, "")?;
         self.account().visit(None, &tokens);
         Ok(())
     }
@@ -84,20 +84,20 @@ impl Account {
 }
 
 impl LanguageModel for Session<'_> {
-    fn sample(&self, prompt: &str, sampling: &Sampling) -> Result<Vec<Sample>> {
+    fn sample(&self, prompt: &Prompt, sampling: &Sampling) -> Result<Vec<Sample>> {
         super::sample::sample(self, prompt, sampling)
     }
 
-    fn score(&self, prompt: &str, choices: &[String]) -> Result<Vec<f64>> {
+    fn score(&self, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
         super::score::score(self, prompt, choices)
     }
 
-    fn chat(&self, messages: &[Message]) -> Result<String> {
-        self.engine.chat.render(messages)
+    fn chat(&self, messages: &[Message]) -> Result<Prompt> {
+        self.engine.chat.prompt(messages)
     }
 
     fn count_tokens(&self, text: &str) -> Result<usize> {
-        Ok(self.engine.tokenizer.encode(text)?.len())
+        Ok(self.engine.tokenize(text)?.len())
     }
 
     fn tokens(&self) -> Tokens {

@@ -1,14 +1,12 @@
 //! Text to tokens, and tokens to bytes.
 
 use std::collections::HashMap;
-use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
-use serde_json::Value;
+use anyhow::{Result, ensure};
 use tokenizers::DecoderWrapper;
 
-use super::Token;
-use crate::text;
+use super::files::Vocabulary;
+use super::{Prompt, Token};
 
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
@@ -19,37 +17,17 @@ pub struct Tokenizer {
     ends: Vec<Token>,
 }
 
-/// Reads `tokenizer.json`, without the truncation and padding that it may ask for.
-pub fn read(folder: &Path) -> Result<tokenizers::Tokenizer> {
-    let path = folder.join("tokenizer.json");
-    ensure!(path.exists(), "{} is missing: copy it from the model's repository into the folder", path.display());
-    let broken = |error| anyhow!("{} is not a valid tokenizer: {error}; download or copy it again", path.display());
-    let mut tokenizer: tokenizers::Tokenizer = text::read(&path)?.parse().map_err(broken)?;
-    tokenizer.with_padding(None).with_truncation(None).map_err(broken)?;
-    Ok(tokenizer)
-}
-
-/// A JSON file of the model folder that may be absent.
-pub fn settings(folder: &Path, name: &str) -> Result<Value> {
-    let path = folder.join(name);
-    if path.exists() { text::read_json(&path) } else { Ok(Value::Null) }
-}
-
-/// A token's text in `tokenizer_config.json`, which is a string or an object.
-pub fn token_text(token: &Value) -> Option<&str> {
-    token.as_str().or(token["content"].as_str())
-}
-
 impl Tokenizer {
-    pub fn load(folder: &Path, vocabulary: usize) -> Result<Self> {
-        let inner = read(folder)?;
+    /// `vocabulary` is the number of the model's logits.
+    pub fn new(Vocabulary { tokenizer: inner, start, mut ends, .. }: Vocabulary, vocabulary: usize) -> Result<Self> {
         let pieces = inner.get_vocab(true);
         let size = pieces.values().max().map_or(0, |&last| last as usize + 1);
         ensure!(
             size <= vocabulary,
-            "the tokenizer in {} has {size} tokens, but the model only {vocabulary}",
-            folder.display()
+            "the tokenizer has {size} tokens, but the model only {vocabulary}; use the model's own"
         );
+        ensure!(start.iter().all(|&bos| (bos as usize) < size), "the model's BOS token is not in its tokenizer");
+        ends.retain(|&end| (end as usize) < size);
 
         let added = inner.get_added_tokens_decoder();
         let byte_level = inner.get_decoder().is_some_and(is_byte_level).then(byte_alphabet);
@@ -62,21 +40,6 @@ impl Tokenizer {
             };
         }
 
-        // The files disagree on the end tokens, so all of them count.
-        let mut ends = Vec::new();
-        for name in ["config.json", "generation_config.json"] {
-            let ids = &settings(folder, name)?["eos_token_id"];
-            ends.extend(
-                ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice).iter().filter_map(Value::as_u64),
-            );
-        }
-        let named = token_text(&settings(folder, "tokenizer_config.json")?["eos_token"])
-            .and_then(|text| inner.token_to_id(text));
-        let ends = ends.into_iter().filter(|&end| end < size as u64).map(|end| end as Token).chain(named).collect();
-
-        let probe = inner.encode("a", true).map_err(anyhow::Error::from_boxed)?;
-        let start =
-            probe.get_ids()[..probe.get_special_tokens_mask().iter().take_while(|&&added| added == 1).count()].to_vec();
         let special = added.iter().filter(|(_, token)| token.special).map(|(&token, _)| token).collect();
         Ok(Self { inner, bytes, special, start, ends })
     }
@@ -85,10 +48,10 @@ impl Tokenizer {
         self.bytes.len()
     }
 
-    /// A whole prompt, with BOS once, whether or not a chat template wrote it.
-    pub fn encode(&self, text: &str) -> Result<Vec<Token>> {
-        let tokens = self.encode_bare(text)?;
-        Ok(if tokens.starts_with(&self.start) { tokens } else { [&self.start[..], &tokens].concat() })
+    /// A prompt and the text that follows it. A raw one gets BOS unless it spells it; a chat has what its template wrote.
+    pub fn encode(&self, prompt: &Prompt, continuation: &str) -> Result<Vec<Token>> {
+        let tokens = self.encode_bare(&format!("{}{continuation}", prompt.text))?;
+        Ok(if prompt.is_chat || tokens.starts_with(&self.start) { tokens } else { [&self.start[..], &tokens].concat() })
     }
 
     pub fn encode_bare(&self, text: &str) -> Result<Vec<Token>> {
@@ -101,10 +64,6 @@ impl Tokenizer {
 
     pub fn is_special(&self, token: Token) -> bool {
         self.special.contains(&token)
-    }
-
-    pub fn special_texts(&self) -> Vec<String> {
-        self.special.iter().map(|&token| String::from_utf8_lossy(self.bytes(token)).into_owned()).collect()
     }
 
     /// The tokens that end a sample.

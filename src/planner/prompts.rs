@@ -12,7 +12,6 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 use crate::lm::{Message, Role};
 use crate::text;
@@ -53,7 +52,7 @@ impl Prompts {
                 files.insert(name, text::read(&folder.join(name))?.replace("\r\n", "\n"));
             }
         }
-        let digest = format!("{:x}", Sha256::digest(serde_json::to_vec(&files)?));
+        let digest = text::sha256(&serde_json::to_string(&files)?);
         let mut environment = Environment::new();
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);

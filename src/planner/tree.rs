@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::action_tree::END;
 use super::{ActionTree, Agent, Child, Ending, Event, Move, NodeId, Plan, Planner, Prompts, grammar};
-use crate::lm::{Embedder, LanguageModel, Sampling, probabilities};
+use crate::lm::{Embedder, LanguageModel, Prompt, Sampling, probabilities};
 use crate::world::{Action, Schema, StepId};
 
 /// The defaults are the paper's, but for the grammar.
@@ -41,7 +41,7 @@ pub struct Tools<'a> {
 
 impl Tools<'_> {
     /// The start of the prompt that all episodes with these verbs share.
-    pub fn opening(&self, schema: &Schema) -> Result<String> {
+    pub fn opening(&self, schema: &Schema) -> Result<Prompt> {
         self.model.chat(&self.prompts.messages("opening.jinja", json!({ "verbs": schema.verbs, "end": END }))?)
     }
 }
@@ -81,6 +81,7 @@ impl<'a> TreePlanner<'a> {
             max_tokens: settings.max_tokens,
             grammar: settings.grammar.then(|| grammar(schema)),
             stop: vec![END.into(), "\n\n".into()],
+            ..Sampling::default()
         };
         let prompt = tools.model.chat(&tools.prompts.messages("sample.jinja", &brief)?)?;
         let samples = tools.model.sample(&prompt, &sampling)?;

@@ -22,7 +22,7 @@ pub fn attend(ops: Ops, batch: &Batch, qkv: &Tensor, cache: &LayerCache, out: &T
     if ops.is_plain() {
         return out.slice_set(&plain(batch, qkv, cache)?.contiguous()?, 0, 0);
     }
-    out.inplace_op3(qkv, &cache.vectors, &Attention { ops, batch, heads: cache.heads })
+    out.inplace_op3(qkv, &cache.vectors, &Attention { ops, batch, heads: cache.heads, window: cache.window })
 }
 
 fn plain(batch: &Batch, qkv: &Tensor, cache: &LayerCache) -> Result<Tensor> {
@@ -33,7 +33,7 @@ fn plain(batch: &Batch, qkv: &Tensor, cache: &LayerCache) -> Result<Tensor> {
     slots.dedup();
     let mut mask = vec![f32::NEG_INFINITY; batch.len() * slots.len()];
     for (mask, path) in mask.chunks_mut(slots.len()).zip(batch.paths()) {
-        path.iter().for_each(|slot| mask[slots.partition_point(|other| other < slot)] = 0.0);
+        path.iter().rev().take(cache.window).for_each(|slot| mask[slots.partition_point(|other| other < slot)] = 0.0);
     }
     let mask = Tensor::from_vec(mask, (batch.len(), slots.len()), device)?;
     let gather = |first: usize| {
@@ -51,6 +51,7 @@ struct Attention<'a> {
     ops: Ops,
     batch: &'a Batch,
     heads: Heads,
+    window: usize,
 }
 
 impl InplaceOp3 for Attention<'_> {
@@ -67,7 +68,7 @@ impl InplaceOp3 for Attention<'_> {
         cache: &CpuStorage,
         cache_at: &Layout,
     ) -> Result<()> {
-        let Self { ops, batch, heads } = *self;
+        let Self { ops, batch, heads, window } = *self;
         let (qkv, cache) = (elements::<f32>(qkv, qkv_at)?, elements::<f16>(cache, cache_at)?);
         // Rows are only split where the heads alone would leave threads idle, as each part reads the keys again.
         let part = batch.len().div_ceil((3 * rayon::current_num_threads()).div_ceil(heads.kv));
@@ -76,9 +77,9 @@ impl InplaceOp3 for Attention<'_> {
         let out = Columns::new(elements_mut(out, out_at)?);
         (0..heads.kv * parts.len()).into_par_iter().for_each(|task| {
             let (blocks, rows) = &parts[task % parts.len()];
-            let task = Task { heads, head: task / parts.len(), rows, positions: batch.positions(), cache };
+            let task = Task { heads, window, head: task / parts.len(), rows, positions: batch.positions(), cache };
             // SAFETY: no other task has this head and these rows of `out`.
-            dispatch!(ops, S => unsafe { task.run::<S>(blocks, qkv, &out) });
+            dispatch!(ops, |S| unsafe { task.run::<S>(blocks, qkv, &out) });
         });
         Ok(())
     }
@@ -87,6 +88,7 @@ impl InplaceOp3 for Attention<'_> {
 /// The queries of some rows that share one KV head.
 struct Task<'a> {
     heads: Heads,
+    window: usize,
     head: usize,
     rows: &'a Range<usize>,
     positions: &'a [usize],
@@ -118,7 +120,7 @@ impl Task<'_> {
         let (values, rest) = rest.split_at_mut(BLOCK * padded);
         let (scores, rest) = rest.split_at_mut(QUERIES * BLOCK);
         let (sums, queries) = rest.split_at_mut(count * padded);
-        let mut running = vec![Running { peak: f32::NEG_INFINITY, total: 0.0 }; count];
+        let mut running = vec![Running { peak: f32::MIN, total: 0.0 }; count];
         let scale = (dim as f32).sqrt().recip();
         for (query, to) in queries.chunks_mut(dim).take(count).enumerate() {
             to.iter_mut().zip(&qkv[offset(query, self.heads.qkv())..]).for_each(|(to, from)| *to = from * scale);
@@ -152,7 +154,9 @@ impl Task<'_> {
                 for (query, (scores, sum)) in
                     (first..).zip(scores.as_chunks_mut().0.iter_mut().zip(sums.chunks_mut(padded)))
                 {
-                    let visible = self.positions[self.rows.start + query / group] + 1 - block.start;
+                    let end = self.positions[self.rows.start + query / group] + 1;
+                    let visible =
+                        [end.saturating_sub(self.window), end].map(|at| at.saturating_sub(block.start).min(BLOCK));
                     running[query].absorb(scores, visible, sum);
                 }
                 for column in (0..padded).step_by(width) {
@@ -218,17 +222,18 @@ impl Task<'_> {
 }
 
 impl Running {
-    /// Turns a block's scores into weights, and rescales what was summed before it to the new peak.
+    /// Turns a block's visible scores into weights, and rescales what was summed before it to the new peak.
     #[inline(always)]
-    fn absorb(&mut self, scores: &mut [f32; BLOCK], visible: usize, sum: &mut [f32]) {
-        scores[visible.min(BLOCK)..].fill(f32::NEG_INFINITY);
-        let peak = reduce(scores, self.peak, |a, b| if a > b { a } else { b });
+    fn absorb(&mut self, scores: &mut [f32; BLOCK], [first, end]: [usize; 2], sum: &mut [f32]) {
+        scores[..first].fill(f32::NEG_INFINITY);
+        scores[end..].fill(f32::NEG_INFINITY);
+        let peak = reduce(scores, self.peak, |x| x, |a, b| if a > b { a } else { b });
         if peak > self.peak {
             let shrink = exp(self.peak - peak);
             sum.iter_mut().for_each(|sum| *sum *= shrink);
             *self = Self { peak, total: self.total * shrink };
         }
         scores.iter_mut().for_each(|score| *score = exp(*score - peak));
-        self.total += reduce(scores, 0.0, |a, b| a + b);
+        self.total += reduce(scores, 0.0, |x| x, |a, b| a + b);
     }
 }

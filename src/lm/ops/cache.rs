@@ -46,19 +46,21 @@ impl Heads {
 
 pub struct LayerCache {
     pub(super) heads: Heads,
+    /// How many tokens a row attends to, itself included.
+    pub(super) window: usize,
     /// `(rows, stride)`.
     pub(super) vectors: Tensor,
 }
 
 impl LayerCache {
-    pub fn new(heads: Heads, slots: usize) -> Result<Self> {
+    pub fn new(heads: Heads, window: Option<usize>, slots: usize) -> Result<Self> {
         let shape = (slots.next_multiple_of(PAGE) * 2 * heads.kv, heads.stride());
         // Unlike `Tensor::zeros`, this takes no memory until it is written.
         let zeros = bytemuck::try_zeroed_vec::<f16>(shape.0 * shape.1)
             .map_err(|()| anyhow!("not enough memory for the KV cache; lower --kv-cache-mb"))?;
         #[cfg(target_os = "linux")]
         prefer_large_pages(bytemuck::cast_slice(&zeros));
-        Ok(Self { heads, vectors: Tensor::from_vec(zeros, shape, &Device::Cpu)? })
+        Ok(Self { heads, window: window.unwrap_or(usize::MAX), vectors: Tensor::from_vec(zeros, shape, &Device::Cpu)? })
     }
 
     /// Writes the keys and values in each row of `qkv` to that row's slot.

@@ -1,12 +1,13 @@
 //! Compares the fast kernels with their plain forms on random input.
 
 use anyhow::Result;
-use candle_core::{DType, Device, Shape, Tensor};
+use candle_core::quantized::GgmlDType::{self, *};
+use candle_core::quantized::QTensor;
+use candle_core::{Device, Shape, Tensor};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
-use safetensors::View;
 
-use super::{Batch, Heads, Kernel, LayerCache, Linear, Matrix, Norm, Ops, Slot, attend, gate, rotate};
+use super::{Batch, Heads, Kernel, LayerCache, Linear, Matrix, Norm, Ops, Qkv, Slot, attend, gate};
 
 /// One operation's largest difference from its plain form, as a share of the largest result.
 #[derive(Debug, serde::Serialize)]
@@ -27,34 +28,20 @@ pub fn check(ops: Ops, seed: u64) -> Result<Vec<Check>> {
         let error = difference / plain.iter().fold(0.0, |peak, x| x.abs().max(peak));
         Ok(Check { operation, error, ok: error < tolerance })
     };
-    let linear =
-        [(DType::BF16, 2100, 1e-2), (DType::F16, 74, 1e-5), (DType::F32, 74, 1e-5)].map(|(dtype, inputs, limit)| {
-            compare(format!("linear, {}", dtype.as_str()), limit, &|ops, random| {
-                let layer = Linear::new(ops, &random.tensor((70, inputs))?.to_dtype(dtype)?)?;
-                let rows = 1 + random.below(20);
-                let x = Tensor::cat(&[random.tensor((rows, inputs))?, layer.rows(&[69])?.affine(0.01, 0.0)?], 0)?;
-                let (set, added, some) =
-                    (random.tensor((rows + 1, 70))?, random.tensor((rows + 1, 70))?, random.tensor((rows + 1, 3))?);
-                layer.forward(&x, &set)?;
-                layer.add(&x, &added)?;
-                layer.forward_some(&x, &[3, 65, 69], &some)?;
-                Ok(Tensor::cat(&[set, added, some], 1)?)
-            })
-        });
-    let attention = [Heads { query: 3, kv: 1, dim: 64 }, Heads { query: 2, kv: 2, dim: 24 }].map(|heads| {
+    // Where a kernel may round the activations, it gets the room that this takes.
+    let exact = [(F16, 74), (F32, 74)].map(|(dtype, inputs)| (dtype, inputs, 1e-5));
+    let rounded = [Q8_0, Q6K, Q5K, Q5_1, Q5_0, Q4K, Q4_1, Q4_0].map(|dtype| (dtype, 256, 2e-2));
+    let linear = [(BF16, 2100, 1e-2)].into_iter().chain(exact).chain(rounded).map(|(dtype, inputs, tolerance)| {
+        compare(format!("linear, {dtype:?}"), tolerance, &|ops, random| random.linear(ops, dtype, inputs, false))
+    });
+    let int8 = compare("linear, BF16 as int8".into(), 2e-2, &|ops, random| random.linear(ops, BF16, 96, true));
+    let shapes = [(Heads { query: 3, kv: 1, dim: 64 }, None), (Heads { query: 2, kv: 2, dim: 24 }, Some(40))];
+    let attention = shapes.map(|(heads, window)| {
         let name = format!("attention, {} heads on {} of size {}", heads.query, heads.kv, heads.dim);
-        compare(name, 1e-4, &|ops, random| random.attention(ops, heads))
+        compare(name, 1e-4, &|ops, random| random.attention(ops, heads, window))
     });
-    let rowwise = compare("norm, rotation and gate".into(), 1e-5, &|ops, random| {
-        let (heads, normed, gated) =
-            (Heads { query: 3, kv: 1, dim: 22 }, random.tensor((3, 110))?, random.tensor((3, 55))?);
-        let norm = Norm { weights: (random.tensor(110)? * 4.0)?.to_vec1()?, epsilon: 0.01 };
-        norm.forward(ops, &random.tensor((3, 110))?, &normed)?;
-        rotate(ops, heads, &random.tensor((3, heads.dim))?, &normed)?;
-        gate(ops, &normed, &gated)?;
-        Ok(gated)
-    });
-    linear.into_iter().chain(attention).chain([rowwise]).collect()
+    let rowwise = compare("norm, rotation and gate".into(), 1e-5, &|ops, random| random.rowwise(ops));
+    linear.chain([int8]).chain(attention).chain([rowwise]).collect()
 }
 
 struct Random(ChaCha8Rng);
@@ -70,8 +57,35 @@ impl Random {
         Ok(Tensor::from_vec::<_, f32>(values, shape, &Device::Cpu)?)
     }
 
+    fn linear(&mut self, ops: Ops, dtype: GgmlDType, inputs: usize, int8: bool) -> Result<Tensor> {
+        // Sizes that change along a row give each block a scale of its own.
+        let sizes = Tensor::from_iter((0..inputs).map(|i| 1.0 / (1 + i / 16 % 5) as f32), &Device::Cpu)?;
+        let first = QTensor::quantize(&self.tensor((66, inputs))?.broadcast_mul(&sizes)?, dtype)?;
+        let layer = Linear::new(ops, &[first, QTensor::quantize(&self.tensor((4, inputs))?, F32)?], int8)?;
+        let rows = 2 + self.below(20);
+        let x = Tensor::cat(&[self.tensor((rows - 1, inputs))?, (layer.rows(&[65])? * 0.1)?], 0)?;
+        let (set, added, some) = (self.tensor((rows, 70))?, self.tensor((rows, 70))?, self.tensor((rows, 3))?);
+        layer.forward(&x, &set)?;
+        layer.add(&x, &added)?;
+        layer.forward_some(&x, &[3, 64, 65], &some)?;
+        Ok(Tensor::cat(&[set, added, some], 1)?)
+    }
+
+    fn rowwise(&mut self, ops: Ops) -> Result<Tensor> {
+        let heads = Heads { query: 3, kv: 1, dim: 22 };
+        let mut norm =
+            |width: usize| anyhow::Ok(Norm { weights: (self.tensor(width)? * 2.0)?.to_vec1()?, epsilon: 0.01 });
+        let (whole, norms) = (norm(heads.qkv())?, Some([norm(heads.dim)?, norm(heads.dim)?]));
+        let qkv = Qkv { heads, norms, bias: Some(self.tensor(heads.qkv())?.to_vec1()?) };
+        let (normed, gated) = (self.tensor((3, heads.qkv()))?, self.tensor((3, heads.qkv() / 2))?);
+        whole.forward(ops, &self.tensor((3, heads.qkv()))?, &normed)?;
+        qkv.finish(ops, &self.tensor((3, heads.dim))?, &normed)?;
+        gate(ops, &normed, &gated)?;
+        Ok(gated)
+    }
+
     /// Attention over a ragged tree: each branch leaves the one before at a random depth.
-    fn attention(&mut self, ops: Ops, heads: Heads) -> Result<Tensor> {
+    fn attention(&mut self, ops: Ops, heads: Heads, window: Option<usize>) -> Result<Tensor> {
         let (mut batch, mut path, mut used) = (Batch::default(), Vec::from_iter(0..100), 100);
         for _ in 0..5 {
             path.truncate(path.len() - self.below(path.len().min(30)));
@@ -82,7 +96,7 @@ impl Random {
             }
         }
         let slots: Vec<Slot> = (0..used).collect();
-        let cache = LayerCache::new(heads, slots.len())?;
+        let cache = LayerCache::new(heads, window, slots.len())?;
         cache.store(ops, &slots, &self.tensor((slots.len(), heads.qkv()))?)?;
         let out = self.tensor((batch.len(), heads.query * heads.dim))?;
         attend(ops, &batch, &(self.tensor((batch.len(), heads.qkv()))? * 8.0)?, &cache, &out)?;
@@ -90,18 +104,17 @@ impl Random {
     }
 }
 
-impl Matrix for Tensor {
+impl Matrix for QTensor {
     fn dims(&self) -> (usize, usize) {
         (self.shape().dims()[0], self.shape().dims()[1])
     }
 
-    fn dtype(&self) -> DType {
+    fn dtype(&self) -> GgmlDType {
         self.dtype()
     }
 
     fn read(&self, first: usize, bytes: &mut [u8]) -> Result<()> {
-        let rows = bytes.len() / (self.dim(1)? * self.dtype().size_in_bytes());
-        bytes.copy_from_slice(&self.narrow(0, first, rows)?.data());
+        bytes.copy_from_slice(&self.data()?[first * self.row_bytes()..][..bytes.len()]);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 pub enum Kernel {
     /// AVX-512 with bf16 dot products, whose activations are rounded to bf16
     Avx512Bf16,
-    /// AVX-512 in f32
+    /// AVX-512 with VNNI, in f32
     Avx512,
     /// AVX2 with FMA in f32
     Avx2,
@@ -35,7 +35,7 @@ impl Kernel {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512Bf16 => Self::Avx512.is_available() && has!("avx512bf16"),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => Self::Avx2.is_available() && has!("avx512f"),
+            Self::Avx512 => Self::Avx2.is_available() && has!("avx512f") && has!("avx512vnni"),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => has!("avx2") && has!("fma") && has!("f16c"),
             _ => !matches!(self, Self::Avx512Bf16 | Self::Avx512 | Self::Avx2),
@@ -74,7 +74,7 @@ impl Ops {
 /// Evaluates `$body` with `$S` as the [`Simd`](super::simd::Simd) type of `$ops`, compiled for its instructions.
 /// Only code that is inlined into the body gets them, hence `#[inline(always)]` throughout the kernels.
 macro_rules! dispatch {
-    ($ops:expr, $S:ident => $body:expr) => {{
+    ($ops:expr, |$S:ident| $body:expr) => {{
         use $crate::lm::ops::{Kernel, kernel::dispatch, simd::Portable};
         #[cfg(target_arch = "x86_64")]
         use $crate::lm::ops::x86::{Avx2, Avx512};

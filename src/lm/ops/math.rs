@@ -4,11 +4,12 @@ use super::Ops;
 use super::kernel::dispatch;
 use super::simd::LANES;
 
+/// Adding this rounds a small number to a whole one, and leaves that in the lowest bits.
+pub const ROUND: f32 = 12_582_912.0;
+
 /// `e^x` to a few units in the last place, and exactly 0 below -87. The standard one is a call for each element.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
-    // Adding this rounds to a whole number and leaves that number in the lowest bits.
-    const ROUND: f32 = 12_582_912.0;
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;
     let bounded = x.clamp(-87.0, 88.0);
@@ -22,24 +23,24 @@ pub fn exp(x: f32) -> f32 {
 
 /// Folds whole vectors lane by lane, then the lanes by halves, then the rest.
 #[inline(always)]
-pub fn reduce(values: &[f32], start: f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+pub fn reduce(values: &[f32], start: f32, map: impl Fn(f32) -> f32, join: impl Fn(f32, f32) -> f32) -> f32 {
     let mut lanes = [start; LANES];
     let (vectors, rest) = values.as_chunks::<LANES>();
     for vector in vectors {
-        lanes = std::array::from_fn(|i| join(lanes[i], vector[i]));
+        lanes = std::array::from_fn(|i| join(lanes[i], map(vector[i])));
     }
     for half in [8, 4, 2, 1] {
         for i in 0..half {
             lanes[i] = join(lanes[i], lanes[i + half]);
         }
     }
-    rest.iter().copied().fold(lanes[0], join)
+    rest.iter().map(|&value| map(value)).fold(lanes[0], join)
 }
 
 /// `e^((x - shift) * scale)` for each `x`: the weights of a softmax.
 pub fn exp_shifted(ops: Ops, values: &[f32], shift: f32, scale: f32) -> Vec<f32> {
     let mut weights = values.to_vec();
-    dispatch!(ops, S => weights.iter_mut().for_each(|x| *x = exp((*x - shift) * scale)));
+    dispatch!(ops, |S| weights.iter_mut().for_each(|x| *x = exp((*x - shift) * scale)));
     weights
 }
 

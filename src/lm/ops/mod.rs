@@ -10,9 +10,12 @@ mod attention;
 mod batch;
 mod cache;
 mod check;
+mod integer;
 mod kernel;
 mod linear;
 mod math;
+mod packed;
+mod quant;
 mod rowwise;
 mod simd;
 mod tile;
@@ -24,9 +27,10 @@ pub use batch::{Batch, Slot};
 pub use cache::{Heads, LayerCache};
 pub use check::{Check, check};
 pub use kernel::{Kernel, Ops};
-pub use linear::{Linear, Matrix};
+pub use linear::{Linear, dequantize};
 pub use math::exp_shifted;
-pub use rowwise::{Norm, gate, rotate};
+pub use packed::{Format, Matrix};
+pub use rowwise::{Norm, Qkv, gate};
 
 use std::marker::PhantomData;
 

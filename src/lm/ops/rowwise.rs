@@ -16,17 +16,23 @@ pub struct Norm {
 impl Norm {
     pub fn forward(&self, ops: Ops, x: &Tensor, out: &Tensor) -> Result<()> {
         if ops.is_plain() {
-            let weights = Tensor::new(&self.weights[..], x.device())?;
-            return out.slice_set(&candle_nn::ops::rms_norm(x, &weights, self.epsilon)?, 0, 0);
+            return out.slice_set(&self.plain(x)?, 0, 0);
         }
         let row = |out: &mut [f32], x: &[f32]| {
-            dispatch!(ops, S => {
-                out.iter_mut().zip(x).for_each(|(out, x)| *out = x * x);
-                let scale = (reduce(out, 0.0, |a, b| a + b) / x.len() as f32 + self.epsilon).sqrt().recip();
-                out.iter_mut().zip(x).zip(&self.weights).for_each(|((out, x), weight)| *out = x * scale * weight);
-            })
+            out.copy_from_slice(x);
+            dispatch!(ops, |S| self.apply(out));
         };
         out.inplace_op2(x, &Rowwise("norm", row))
+    }
+
+    fn plain(&self, x: &Tensor) -> Result<Tensor> {
+        candle_nn::ops::rms_norm(&x.contiguous()?, &Tensor::new(&self.weights[..], x.device())?, self.epsilon)
+    }
+
+    #[inline(always)]
+    fn apply(&self, x: &mut [f32]) {
+        let scale = (reduce(x, 0.0, |x| x * x, |a, b| a + b) / x.len() as f32 + self.epsilon).sqrt().recip();
+        x.iter_mut().zip(&self.weights).for_each(|(x, weight)| *x = *x * scale * weight);
     }
 }
 
@@ -36,7 +42,7 @@ pub fn gate(ops: Ops, x: &Tensor, out: &Tensor) -> Result<()> {
         return out.slice_set(&candle_nn::ops::swiglu(x)?, 0, 0);
     }
     let row = |out: &mut [f32], x: &[f32]| {
-        dispatch!(ops, S => {
+        dispatch!(ops, |S| {
             let (gate, up) = x.split_at(out.len());
             out.iter_mut().zip(gate).zip(up).for_each(|((out, &gate), up)| *out = gate / (1.0 + exp(-gate)) * up);
         })
@@ -44,26 +50,62 @@ pub fn gate(ops: Ops, x: &Tensor, out: &Tensor) -> Result<()> {
     out.inplace_op2(x, &Rowwise("gate", row))
 }
 
-/// Rotates the queries and keys in `qkv`. A row of `rotation` holds `dim / 2` cosines and then as many sines.
-pub fn rotate(ops: Ops, heads: Heads, rotation: &Tensor, qkv: &Tensor) -> Result<()> {
-    let (half, width) = (heads.dim / 2, (heads.query + heads.kv) * heads.dim);
-    if ops.is_plain() {
-        let [cos, sin] = [0, half].map(|first| rotation.narrow(1, first, half)?.contiguous());
-        let vectors = qkv.narrow(1, 0, width)?.reshape((1, qkv.dim(0)?, (), heads.dim))?.contiguous()?;
-        return qkv.slice_set(&candle_nn::rotary_emb::rope_thd(&vectors, &cos?, &sin?)?.reshape(((), width))?, 1, 0);
-    }
-    let row = |qkv: &mut [f32], rotation: &[f32]| {
-        dispatch!(ops, S => {
-            let (cos, sin) = rotation.split_at(half);
-            for vector in qkv[..width].chunks_exact_mut(heads.dim) {
-                let (first, second) = vector.split_at_mut(half);
-                for ((a, b), (cos, sin)) in first.iter_mut().zip(second).zip(cos.iter().zip(sin)) {
-                    (*a, *b) = (*a * cos - *b * sin, *b * cos + *a * sin);
+/// What happens to queries, keys and values between their projection and attention.
+pub struct Qkv {
+    pub heads: Heads,
+    /// For all three, as in Qwen2.
+    pub bias: Option<Vec<f32>>,
+    /// For each head's query and key, as in Qwen3.
+    pub norms: Option<[Norm; 2]>,
+}
+
+impl Qkv {
+    /// Adds the bias, normalises and rotates. A row of `rotation` holds `dim / 2` cosines and then as many sines.
+    pub fn finish(&self, ops: Ops, rotation: &Tensor, qkv: &Tensor) -> Result<()> {
+        if ops.is_plain() {
+            return self.plain(rotation, qkv);
+        }
+        let Heads { query, kv, dim } = self.heads;
+        let row = |qkv: &mut [f32], rotation: &[f32]| {
+            dispatch!(ops, |S| {
+                if let Some(bias) = &self.bias {
+                    qkv.iter_mut().zip(bias).for_each(|(x, bias)| *x += bias);
                 }
+                let (cos, sin) = rotation.split_at(dim / 2);
+                for (head, vector) in qkv.chunks_exact_mut(dim).take(query + kv).enumerate() {
+                    if let Some(norms) = &self.norms {
+                        norms[usize::from(head >= query)].apply(vector);
+                    }
+                    let (first, second) = vector.split_at_mut(dim / 2);
+                    for ((a, b), (cos, sin)) in first.iter_mut().zip(second).zip(cos.iter().zip(sin)) {
+                        (*a, *b) = (*a * cos - *b * sin, *b * cos + *a * sin);
+                    }
+                }
+            })
+        };
+        qkv.inplace_op2(rotation, &Rowwise("qkv", row))
+    }
+
+    fn plain(&self, rotation: &Tensor, qkv: &Tensor) -> Result<()> {
+        let (Heads { query, kv, dim }, rows) = (self.heads, qkv.dim(0)?);
+        if let Some(bias) = &self.bias {
+            qkv.slice_set(&qkv.broadcast_add(&Tensor::new(&bias[..], qkv.device())?)?, 0, 0)?;
+        }
+        let (cos, sin) =
+            (rotation.narrow(1, 0, dim / 2)?.contiguous()?, rotation.narrow(1, dim / 2, dim / 2)?.contiguous()?);
+        for (index, (first, heads)) in [(0, query), (query, kv)].into_iter().enumerate() {
+            let mut vectors = qkv.narrow(1, first * dim, heads * dim)?.reshape((1, rows, heads, dim))?.contiguous()?;
+            if let Some(norms) = &self.norms {
+                vectors = norms[index].plain(&vectors)?;
             }
-        })
-    };
-    qkv.inplace_op2(rotation, &Rowwise("rotate", row))
+            qkv.slice_set(
+                &candle_nn::rotary_emb::rope_thd(&vectors, &cos, &sin)?.reshape((rows, ()))?,
+                1,
+                first * dim,
+            )?;
+        }
+        Ok(())
+    }
 }
 
 /// Gives a function each row of the output with the same row of the input.

@@ -17,6 +17,8 @@ pub trait Simd {
     const HEIGHT: usize = 6;
     /// Whether bf16 weights go through [`Self::dot`].
     const DOT: bool = false;
+    /// What [`Self::dot_codes`] adds to every code that is a byte, for an instruction that wants them unsigned.
+    const BYTE_BIAS: i32 = 0;
 
     /// Runs `body` in a function that may use the instruction set.
     unsafe fn enable<R>(body: impl FnOnce() -> R) -> R;
@@ -26,6 +28,14 @@ pub trait Simd {
     unsafe fn load_f16(from: *const f16) -> Self::V;
     /// The first or the second of the two bf16 in each lane, as f32.
     unsafe fn unpair(pairs: Self::V, second: bool) -> Self::V;
+    unsafe fn mul(a: Self::V, b: Self::V) -> Self::V;
+
+    /// The low or the `high` half of every byte.
+    unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V;
+    /// Adds to each lane of `sums` the dot product of that lane's four signed bytes in `a` and four `codes`.
+    /// Sums over nibbles may be in a form of their own, which holds eight such steps.
+    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V;
+    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V;
 
     #[inline(always)]
     unsafe fn load(from: *const f32) -> Self::V {
@@ -73,6 +83,7 @@ impl<const WIDTH: usize, const DOT: bool> Simd for Portable<WIDTH, DOT> {
     type V = [f32; LANES];
     const WIDTH: usize = WIDTH;
     const DOT: bool = DOT;
+    const BYTE_BIAS: i32 = if DOT { 128 } else { 0 };
 
     unsafe fn enable<R>(body: impl FnOnce() -> R) -> R {
         body()
@@ -97,5 +108,27 @@ impl<const WIDTH: usize, const DOT: bool> Simd for Portable<WIDTH, DOT> {
     #[inline(always)]
     unsafe fn unpair(pairs: Self::V, second: bool) -> Self::V {
         from_fn(|i| f32::from_bits(if second { pairs[i].to_bits() & 0xffff_0000 } else { pairs[i].to_bits() << 16 }))
+    }
+
+    #[inline(always)]
+    unsafe fn mul(a: Self::V, b: Self::V) -> Self::V {
+        from_fn(|i| a[i] * b[i])
+    }
+
+    #[inline(always)]
+    unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V {
+        from_fn(|i| f32::from_bits(bytes[i].to_bits() >> if high { 4 } else { 0 } & 0x0f0f_0f0f))
+    }
+
+    #[inline(always)]
+    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
+        let byte = |lane: f32, k: u32| (lane.to_bits() << (8 * k)) as i32 >> 24;
+        let product = |i: usize, k| byte(a[i], k) * (byte(codes[i], k) + if NIBBLES { 0 } else { Self::BYTE_BIAS });
+        from_fn(|i| f32::from_bits((sums[i].to_bits() as i32 + (0..4).map(|k| product(i, k)).sum::<i32>()) as u32))
+    }
+
+    #[inline(always)]
+    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V {
+        from_fn(|i| sums[i].to_bits() as i32 as f32)
     }
 }

@@ -1,8 +1,34 @@
-//! The one matrix-product loop, which linear layers and attention share.
+//! The matrix product in floating point, which linear layers and attention share.
 
 use half::{bf16, f16};
 
 use super::simd::{LANES, Simd};
+
+/// The most vectors across a tile, of any instruction set.
+pub const WIDEST: usize = 4;
+
+/// Splits `$rows` into tiles, and runs `$body` with each one's first row and, as a constant, its height.
+/// The heights are even: 25 rows are five tiles of five, not four of six and a slow one of one.
+macro_rules! for_each_tile {
+    ($S:ident, $rows:expr, |$first:ident, $ROWS:ident| $body:expr) => {{
+        let mut $first = 0;
+        for left in (1..=$rows.div_ceil($S::HEIGHT)).rev() {
+            let height = ($rows - $first).div_ceil(left);
+            for_each_tile!(@ $S, height, $ROWS, $body, 1 2 3 4 5 6);
+            $first += height;
+        }
+    }};
+    (@ $S:ident, $height:ident, $ROWS:ident, $body:expr, $($n:literal)*) => {
+        match $height {
+            $($n if $n <= $S::HEIGHT => {
+                const $ROWS: usize = $n;
+                $body
+            })*
+            _ => unreachable!("no tile is higher"),
+        }
+    };
+}
+pub(super) use for_each_tile;
 
 /// An element type of the right-hand matrix.
 pub trait Element: bytemuck::Pod + Send + Sync {
@@ -63,35 +89,20 @@ impl<E: Element> Product<E> {
     /// # Safety
     /// The CPU runs `S`, the three matrices lie within their buffers, and nothing else uses `c`.
     #[inline(always)]
-    pub unsafe fn run<S: Simd, const STREAM: bool>(mut self) {
-        // Even heights: 25 rows are five tiles of five, not four of six and a slow one of one.
-        let tiles = self.rows.div_ceil(S::HEIGHT);
+    pub unsafe fn run<S: Simd, const STREAM: bool>(self) {
         let pair_bytes = 2 * self.b_stride * size_of::<E>();
-        let step = pair_bytes.div_ceil(tiles.max(1));
+        let step = pair_bytes.div_ceil(self.rows.div_ceil(S::HEIGHT));
         let mut ahead = self.b.cast::<u8>().wrapping_add(self.pairs * pair_bytes);
-        for left in (1..=tiles).rev() {
-            let height = self.rows.div_ceil(left);
-            unsafe {
-                match height {
-                    1 => self.tile::<S, 1, STREAM>(ahead, step),
-                    2 => self.tile::<S, 2, STREAM>(ahead, step),
-                    3 => self.tile::<S, 3, STREAM>(ahead, step),
-                    4 => self.tile::<S, 4, STREAM>(ahead, step),
-                    6 if S::HEIGHT == 6 => self.tile::<S, 6, STREAM>(ahead, step),
-                    _ => self.tile::<S, 5, STREAM>(ahead, step),
-                }
-            }
-            self.rows -= height;
-            self.a = self.a.wrapping_add(height * self.a_stride);
-            self.c = self.c.wrapping_add(height * self.c_stride);
+        for_each_tile!(S, self.rows, |first, ROWS| unsafe {
+            let (a, c) = (self.a.add(first * self.a_stride), self.c.add(first * self.c_stride));
+            Self { a, c, ..self }.tile::<S, ROWS, STREAM>(ahead, step);
             ahead = ahead.wrapping_add(self.pairs * step);
-        }
+        });
     }
 
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
     unsafe fn tile<S: Simd, const ROWS: usize, const STREAM: bool>(self, mut ahead: *const u8, step: usize) {
-        const WIDEST: usize = 4;
         unsafe {
             let mut sums = [[S::splat(0.0); WIDEST]; ROWS];
             let mut b = [S::splat(0.0); WIDEST];

@@ -8,6 +8,18 @@ use half::f16;
 use super::simd::Simd;
 
 const SECOND: i32 = 0xffff_0000_u32 as i32;
+const LOW_NIBBLES: i32 = 0x0f0f_0f0f;
+
+/// Computes both halves of an AVX2 vector from the same halves of the operands, as integers.
+macro_rules! both {
+    (|$($operand:ident),+| $body:expr) => {
+        [both!(@ 0, $($operand),+ => $body), both!(@ 1, $($operand),+ => $body)]
+    };
+    (@ $half:literal, $($operand:ident),+ => $body:expr) => {{
+        $(let $operand = _mm256_castps_si256($operand[$half]);)+
+        _mm256_castsi256_ps($body)
+    }};
+}
 
 pub struct Avx2;
 
@@ -40,13 +52,51 @@ impl Simd for Avx2 {
     #[inline(always)]
     unsafe fn unpair(pairs: Self::V, second: bool) -> Self::V {
         unsafe {
-            let (low, high) = (_mm256_castps_si256(pairs[0]), _mm256_castps_si256(pairs[1]));
-            let (low, high) = if second {
-                (_mm256_and_si256(low, _mm256_set1_epi32(SECOND)), _mm256_and_si256(high, _mm256_set1_epi32(SECOND)))
+            both!(|pairs| if second {
+                _mm256_and_si256(pairs, _mm256_set1_epi32(SECOND))
             } else {
-                (_mm256_slli_epi32(low, 16), _mm256_slli_epi32(high, 16))
-            };
-            [_mm256_castsi256_ps(low), _mm256_castsi256_ps(high)]
+                _mm256_slli_epi32(pairs, 16)
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn mul(a: Self::V, b: Self::V) -> Self::V {
+        unsafe { [_mm256_mul_ps(a[0], b[0]), _mm256_mul_ps(a[1], b[1])] }
+    }
+
+    #[inline(always)]
+    unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V {
+        unsafe {
+            both!(|bytes| _mm256_and_si256(
+                if high { _mm256_srli_epi32(bytes, 4) } else { bytes },
+                _mm256_set1_epi32(LOW_NIBBLES)
+            ))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
+        unsafe {
+            if NIBBLES {
+                // Eight steps of 2 x 15 x 127 fit in 16 bits.
+                return both!(|a, codes, sums| _mm256_add_epi16(sums, _mm256_maddubs_epi16(codes, a)));
+            }
+            // One factor must be unsigned, so its sign moves to the other. A bias would overflow.
+            both!(|a, codes, sums| {
+                let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(codes), _mm256_sign_epi8(a, codes));
+                _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+            })
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V {
+        unsafe {
+            both!(|sums| {
+                let sums = if NIBBLES { _mm256_madd_epi16(sums, _mm256_set1_epi16(1)) } else { sums };
+                _mm256_castps_si256(_mm256_cvtepi32_ps(sums))
+            })
         }
     }
 
@@ -89,13 +139,14 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     type V = __m512;
     const WIDTH: usize = 4;
     const DOT: bool = BF16;
+    const BYTE_BIAS: i32 = 128;
 
     unsafe fn enable<R>(body: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bf16")]
+        #[target_feature(enable = "avx512f,avx512vnni,avx512bf16")]
         fn with_bf16<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
-        #[target_feature(enable = "avx512f")]
+        #[target_feature(enable = "avx512f,avx512vnni")]
         fn without<R>(body: impl FnOnce() -> R) -> R {
             body()
         }
@@ -125,6 +176,34 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
                 if second { _mm512_and_si512(bits, _mm512_set1_epi32(SECOND)) } else { _mm512_slli_epi32(bits, 16) };
             _mm512_castsi512_ps(bits)
         }
+    }
+
+    #[inline(always)]
+    unsafe fn mul(a: Self::V, b: Self::V) -> Self::V {
+        unsafe { _mm512_mul_ps(a, b) }
+    }
+
+    #[inline(always)]
+    unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V {
+        unsafe {
+            let bits = _mm512_castps_si512(bytes);
+            let bits = if high { _mm512_srli_epi32(bits, 4) } else { bits };
+            _mm512_castsi512_ps(_mm512_and_si512(bits, _mm512_set1_epi32(LOW_NIBBLES)))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
+        unsafe {
+            let codes = _mm512_castps_si512(codes);
+            let unsigned = if NIBBLES { codes } else { _mm512_xor_si512(codes, _mm512_set1_epi8(i8::MIN)) };
+            _mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sums), unsigned, _mm512_castps_si512(a)))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V {
+        unsafe { _mm512_cvtepi32_ps(_mm512_castps_si512(sums)) }
     }
 
     #[inline(always)]

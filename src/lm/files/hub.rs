@@ -1,17 +1,16 @@
 //! The Hugging Face cache, which other tools share, and downloads into it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use super::checkpoint::shard_names;
+use super::folder::{self, CONFIG, TOKENIZER_CONFIG, TOKENIZERS};
+use super::safetensors::shard_names;
 
 /// Told a file's name, the bytes that have arrived and its size.
 pub type Progress = Arc<dyn Fn(&str, u64, u64) + Send + Sync>;
-
-const REQUIRED: [&str; 3] = ["config.json", "tokenizer.json", "tokenizer_config.json"];
 
 /// Where hub models are kept, by the rules of the `huggingface_hub` package.
 pub fn cache_folder() -> PathBuf {
@@ -21,36 +20,76 @@ pub fn cache_folder() -> PathBuf {
     var("HF_HUB_CACHE").or_else(|| var("HUGGINGFACE_HUB_CACHE")).unwrap_or_else(|| home().join("hub"))
 }
 
+/// The ids of the repositories that the cache has any part of, sorted.
+pub fn repos() -> Vec<String> {
+    let names = names_in(&cache_folder());
+    names.iter().filter_map(|name| name.strip_prefix("models--")).map(|name| name.replacen("--", "/", 1)).collect()
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
 pub struct Repo<'a> {
     pub id: &'a str,
     pub revision: &'a str,
 }
 
 impl Repo<'_> {
-    fn folder(&self) -> PathBuf {
-        cache_folder().join(format!("models--{}", self.id.replace('/', "--")))
+    fn folder_in(&self, cache: &Path) -> PathBuf {
+        cache.join(format!("models--{}", self.id.replace('/', "--")))
     }
 
     /// The revision's snapshot, if all of it is there.
     pub fn cached(&self) -> Option<PathBuf> {
-        let commit = fs::read_to_string(self.folder().join("refs").join(self.revision));
-        let snapshot = self.folder().join("snapshots").join(commit.as_deref().unwrap_or(self.revision).trim());
-        let shards = shard_names(&snapshot).ok()?;
-        let mut files = REQUIRED.into_iter().chain(shards.iter().map(String::as_str));
-        files.all(|file| snapshot.join(file).exists()).then_some(snapshot)
+        let folder = self.folder_in(&cache_folder());
+        let snapshots = folder.join("snapshots");
+        let commit = match (fs::read_to_string(folder.join("refs").join(self.revision)), &names_in(&snapshots)[..]) {
+            (Ok(commit), _) => commit.trim().to_owned(),
+            // A snapshot that was fetched by its commit has no ref.
+            (_, [only]) if self.revision == "main" => only.clone(),
+            _ => self.revision.into(),
+        };
+        let snapshot = snapshots.join(commit);
+        let has = |file: &str| snapshot.join(file).exists();
+        let has_weights = shard_names(&snapshot).ok()?.iter().all(|shard| has(shard));
+        (has_weights && has(CONFIG) && has(TOKENIZER_CONFIG) && TOKENIZERS.into_iter().any(has)).then_some(snapshot)
+    }
+
+    pub fn copy_to(&self, cache: &Path) -> Result<PathBuf> {
+        let from = self.cached().with_context(|| format!("{} is not in the cache", self.id))?;
+        let (folder, commit) = (self.folder_in(cache), from.file_name().unwrap_or_default());
+        let (to, files) = (folder.join("snapshots").join(commit), folder::files(&from)?);
+        let copy = || -> std::io::Result<()> {
+            fs::create_dir_all(&to)?;
+            for file in files {
+                // A copy that is cut short never gets the real name.
+                let part = to.join("copy.part");
+                fs::copy(&file, &part)?;
+                fs::rename(part, to.join(file.file_name().unwrap_or_default()))?;
+            }
+            fs::create_dir_all(folder.join("refs"))?;
+            fs::write(folder.join("refs").join(self.revision), commit.as_encoded_bytes())
+        };
+        copy().with_context(|| format!("cannot copy {} to {}", self.id, cache.display()))?;
+        Ok(to)
     }
 
     pub fn fetch(&self, progress: Progress) -> Result<PathBuf> {
         if let Some(snapshot) = self.cached() {
             return Ok(snapshot);
         }
-        let absent = format!("{} ({}) is not complete in {}", self.id, self.revision, self.folder().display());
-        let advice = "copy its folder to this machine and give that as the model";
+        let absent =
+            format!("{} ({}) is not complete in {}", self.id, self.revision, self.folder_in(&cache_folder()).display());
+        let advice = "run `models pull --to DIR` elsewhere, carry DIR here and set HF_HUB_CACHE to it";
         let offline =
             env::var("HF_HUB_OFFLINE").is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()));
         ensure!(!offline, "{absent} and HF_HUB_OFFLINE is set; unset it, or {advice}");
         self.download(progress).with_context(|| {
-            format!("{absent} and could not be downloaded; check the name, the network and HF_TOKEN, or {advice}")
+            format!("{absent} and could not be downloaded; check the name and the network, set HF_TOKEN for a gated model, or {advice}")
         })
     }
 
@@ -87,12 +126,9 @@ impl Repo<'_> {
             let report = Report(format!("{name}/{file}"), progress.clone());
             repo.download_file().filename(file).revision(self.revision).progress(report).send()
         };
-        let mut snapshot = PathBuf::new();
-        for file in REQUIRED {
-            snapshot = get(file)?.with_file_name("");
-        }
+        let snapshot = get(CONFIG)?.with_file_name("");
         // The weights come last, so that a snapshot which has them also has these.
-        for file in ["generation_config.json", "chat_template.jinja", super::checkpoint::INDEX] {
+        for file in folder::SMALL_FILES.into_iter().filter(|file| *file != CONFIG) {
             match get(file) {
                 Ok(_) | Err(HFError::EntryNotFound { .. }) => {}
                 Err(error) => return Err(error.into()),

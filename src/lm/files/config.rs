@@ -1,17 +1,16 @@
 //! A decoder's shape, from `config.json`. What the decoder cannot compute is refused here.
 
 use std::f32::consts::TAU;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::ops::Heads;
-use crate::text::read_json;
+use crate::lm::ops::Heads;
 
 #[derive(Clone, Debug)]
 pub struct Config {
-    pub layers: usize,
+    /// For each layer, how many tokens attention reaches back, if not all.
+    pub windows: Vec<Option<usize>>,
     pub hidden: usize,
     pub intermediate: usize,
     pub heads: Heads,
@@ -19,6 +18,8 @@ pub struct Config {
     pub context: usize,
     pub norm_epsilon: f32,
     pub tied: bool,
+    pub qkv_bias: bool,
+    pub qk_norm: bool,
     /// The rotary angle that each pair of a head's elements gains with a position.
     pub frequencies: Vec<f32>,
 }
@@ -42,6 +43,11 @@ struct File {
     #[serde(default)]
     tie_word_embeddings: bool,
     quantization_config: Option<serde_json::Value>,
+    sliding_window: Option<usize>,
+    #[serde(default)]
+    use_sliding_window: bool,
+    max_window_layers: Option<usize>,
+    layer_types: Option<Vec<String>>,
     rope_theta: Option<f32>,
     rope_scaling: Option<Rope>,
     rope_parameters: Option<Rope>,
@@ -59,16 +65,16 @@ struct Rope {
 }
 
 impl Config {
-    pub fn load(folder: &Path) -> Result<Self> {
-        let path = folder.join("config.json");
-        Self::new(read_json(&path)?).with_context(|| format!("cannot use {}", path.display()))
-    }
-
-    fn new(json: serde_json::Value) -> Result<Self> {
-        let family = &json["model_type"];
-        ensure!(family == "llama", "model_type {family} is not supported; choose a model whose type is \"llama\"");
+    pub(super) fn new(json: serde_json::Value) -> Result<Self> {
+        const FAMILIES: [&str; 4] = ["llama", "mistral", "qwen2", "qwen3"];
+        let family = json["model_type"].as_str().unwrap_or_default().to_owned();
+        ensure!(
+            FAMILIES.contains(&&*family),
+            "the model type \"{family}\" is not supported; choose one of {}",
+            FAMILIES.join(", ")
+        );
         let file: File = serde_json::from_value(json)?;
-        ensure!(file.hidden_act.is_none_or(|name| name == "silu"), "only the silu activation is supported");
+        ensure!(file.hidden_act.as_ref().is_none_or(|name| name == "silu"), "only the silu activation is supported");
         ensure!(!file.attention_bias && !file.mlp_bias, "layers with biases are not supported");
         ensure!(file.quantization_config.is_none(), "quantized weights are not supported; use the original checkpoint");
         let query = file.num_attention_heads;
@@ -79,9 +85,12 @@ impl Config {
         ensure!(sizes.iter().all(|size| (1..1 << 20).contains(size)), "every size must be from 1 to about a million");
         ensure!(query.is_multiple_of(heads.kv), "{query} attention heads cannot share {} KV heads", heads.kv);
         ensure!(dim.is_multiple_of(2), "the head size, {dim}, must be even");
+        let windows = (0..file.num_hidden_layers).map(|layer| file.window(&family, layer)).collect();
         let rope = file.rope_parameters.or(file.rope_scaling).unwrap_or_default();
         Ok(Self {
-            layers: file.num_hidden_layers,
+            windows,
+            qkv_bias: family == "qwen2",
+            qk_norm: family == "qwen3",
             hidden: file.hidden_size,
             intermediate: file.intermediate_size,
             heads,
@@ -95,7 +104,20 @@ impl Config {
 
     /// What one cached token takes.
     pub fn kv_bytes(&self) -> usize {
-        self.layers * self.heads.slot_bytes()
+        self.windows.len() * self.heads.slot_bytes()
+    }
+}
+
+impl File {
+    fn window(&self, family: &str, layer: usize) -> Option<usize> {
+        let listed =
+            self.layer_types.as_ref().and_then(|types| types.get(layer)).map(|kind| kind == "sliding_attention");
+        let slides = match family {
+            "mistral" => true,
+            "llama" => false,
+            _ => self.use_sliding_window && listed.unwrap_or(layer >= self.max_window_layers.unwrap_or(28)),
+        };
+        self.sliding_window.filter(|_| slides)
     }
 }
 
@@ -104,6 +126,10 @@ impl Rope {
         let plain = (0..dim).step_by(2).map(|i| theta.powf(i as f32 / dim as f32).recip());
         match self.rope_type.as_ref().or(self.r#type.as_ref()).map(String::as_str) {
             None | Some("default") => Ok(plain.collect()),
+            Some("linear") => {
+                let factor = self.factor.context("linear rope scaling needs a factor")?;
+                Ok(plain.map(|frequency| frequency / factor).collect())
+            }
             Some("llama3") => {
                 let settings =
                     [self.factor, self.low_freq_factor, self.high_freq_factor, self.original_max_position_embeddings];

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
-use super::hub::{Progress, Repo};
+use super::hub::{self, Progress, Repo};
+use crate::text;
 
 #[derive(Deserialize)]
 pub struct Preset {
@@ -22,7 +23,7 @@ struct Presets {
 }
 
 static PRESETS: LazyLock<Presets> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../models/presets.toml")).expect("the built-in presets are valid")
+    toml::from_str(include_str!("../../../models/presets.toml")).expect("the built-in presets are valid")
 });
 
 /// The named language models; the first is the default.
@@ -33,35 +34,40 @@ pub fn presets() -> &'static [Preset] {
 /// Where a model's files are, or can be fetched.
 #[derive(Clone, Debug)]
 pub enum Source {
-    Folder(PathBuf),
-    Hub { repo: String, revision: String },
+    /// A folder or a GGUF file.
+    Path(PathBuf),
+    Hub {
+        repo: String,
+        revision: String,
+    },
 }
 
 impl Source {
-    /// Reads a preset's name, a folder or a hub id, in that order.
+    /// Reads a preset's name, a path or a hub id, in that order.
     pub fn parse(model: &str) -> Result<Self> {
         let is_named = |preset: &&Preset| preset.name.eq_ignore_ascii_case(model);
         let path = Path::new(model);
         if let Some(preset) = presets().iter().find(is_named) {
             return Ok(preset.into());
         }
-        if path.is_dir() {
-            return Ok(Self::Folder(path.into()));
+        if path.exists() {
+            return Ok(Self::Path(path.into()));
         }
         ensure!(
             !model.ends_with(".gguf"),
-            "GGUF files are not supported; give the model's safetensors folder or hub id"
+            "there is no file {model}; a GGUF model is given by its path on this machine"
         );
-        ensure!(!path.exists(), "{model} is a file; give the folder that holds config.json and the weights");
         let is_name = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
         if !model.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name)) {
-            let names: Vec<_> = presets().iter().map(|preset| preset.name.as_str()).collect();
-            bail!("no model `{model}`: it is not a folder, a hub id (owner/name) or a preset ({})", names.join(", "));
+            let near = text::suggestion(model, presets().iter().map(|preset| preset.name.as_str()));
+            bail!(
+                "no model `{model}`{near}: it is not a path, a hub id (owner/name) or a preset; `models` lists those"
+            );
         }
-        let pinned = presets().iter().find(|preset| preset.repo == model);
+        let pinned = presets().iter().chain([&PRESETS.embedder]).find(|preset| preset.repo == model);
         Ok(pinned.map_or_else(|| Self::Hub { repo: model.into(), revision: "main".into() }, Self::from))
     }
 
@@ -70,10 +76,22 @@ impl Source {
         (&PRESETS.embedder).into()
     }
 
-    /// The model's folder, if it needs no download.
+    /// The hub models that need no download.
+    pub fn cached() -> Vec<Self> {
+        let sources = hub::repos().into_iter().filter_map(|repo| Self::parse(&repo).ok());
+        sources.filter(|source| source.local().is_some()).collect()
+    }
+
+    /// Copies a cached hub model into another cache folder, without links, so that any disk can carry it.
+    pub fn copy_to(&self, cache: &Path) -> Result<PathBuf> {
+        let Self::Hub { repo, revision } = self else { bail!("{self} is not a hub model; copy it as it is") };
+        Repo { id: repo, revision }.copy_to(cache)
+    }
+
+    /// The model's folder or file, if it needs no download.
     pub fn local(&self) -> Option<PathBuf> {
         match self {
-            Self::Folder(folder) => Some(folder.clone()),
+            Self::Path(path) => Some(path.clone()),
             Self::Hub { repo, revision } => Repo { id: repo, revision }.cached(),
         }
     }
@@ -81,7 +99,7 @@ impl Source {
     /// The model's folder. The network is used only for files that the cache lacks.
     pub fn fetch(&self, progress: Progress) -> Result<PathBuf> {
         match self {
-            Self::Folder(folder) => Ok(folder.clone()),
+            Self::Path(path) => Ok(path.clone()),
             Self::Hub { repo, revision } => Repo { id: repo, revision }.fetch(progress),
         }
     }
@@ -96,7 +114,7 @@ impl From<&Preset> for Source {
 impl std::fmt::Display for Source {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Self::Folder(folder) => folder.display().fmt(f),
+            Self::Path(path) => path.display().fmt(f),
             Self::Hub { repo, .. } => repo.fmt(f),
         }
     }
