@@ -128,10 +128,8 @@ impl Task<'_> {
 
         for (index, block) in blocks.iter().enumerate() {
             let len = block.slots.len();
-            unsafe { self.widen::<S>(block.slots, keys, values, padded) };
-            if let Some(next) = blocks.get(index + 1) {
-                self.prefetch::<S>(next.slots);
-            }
+            let next = blocks.get(index + 1).map_or(&[][..], |next| next.slots);
+            unsafe { self.widen::<S>(block.slots, next, keys, values, padded) };
             let (start, end) = (block.rows.start - self.rows.start, block.rows.end - self.rows.start);
             for first in (start * group..end * group).step_by(QUERIES) {
                 let rows = QUERIES.min(end * group - first);
@@ -190,18 +188,31 @@ impl Task<'_> {
 
     /// Brings a block into f32: `keys` as `(padded, BLOCK)` and `values` as `(BLOCK, padded)`.
     /// What lies past the block's end stays finite, and gets a weight of exactly 0.
+    ///
+    /// The `next` block is fetched bit by bit meanwhile: a sample's own tokens are scattered over the cache, where
+    /// the hardware cannot foresee them.
     #[inline(always)]
-    unsafe fn widen<S: Simd>(&self, slots: &[Slot], keys: &mut [f32], values: &mut [f32], padded: usize) {
+    unsafe fn widen<S: Simd>(
+        &self,
+        slots: &[Slot],
+        next: &[Slot],
+        keys: &mut [f32],
+        values: &mut [f32],
+        padded: usize,
+    ) {
         let stride = self.heads.stride();
+        let (mut next_keys, mut next_values) = (next.iter(), next.iter());
         for (index, slots) in slots.chunks(8).enumerate() {
             let rows: [_; 8] = std::array::from_fn(|i| self.vector(slots[i.min(slots.len() - 1)], self.head).as_ptr());
             for first in (0..stride).step_by(8) {
+                self.prefetch::<S>(next_keys.next(), self.head);
                 let to = keys[first * BLOCK + index * 8..].as_mut_ptr();
                 // SAFETY: eight divides `stride` and `BLOCK`, and `stride` is at most `padded`.
                 unsafe { S::transpose(rows.map(|row| row.wrapping_add(first)), to, BLOCK) };
             }
         }
         for (&slot, to) in slots.iter().zip(values.chunks_exact_mut(padded)) {
+            self.prefetch::<S>(next_values.next(), self.heads.kv + self.head);
             let from = self.vector(slot, self.heads.kv + self.head);
             for (from, to) in from.chunks_exact(LANES).zip(to.chunks_exact_mut(LANES)) {
                 // SAFETY: both are one vector long.
@@ -210,13 +221,10 @@ impl Task<'_> {
         }
     }
 
-    /// A sample's own tokens are scattered over the cache, where the hardware cannot foresee them.
     #[inline(always)]
-    fn prefetch<S: Simd>(&self, slots: &[Slot]) {
-        for vector in [self.head, self.heads.kv + self.head] {
-            for &slot in slots {
-                self.vector(slot, vector).chunks(32).for_each(|line| S::prefetch(line.as_ptr().cast()));
-            }
+    fn prefetch<S: Simd>(&self, slot: Option<&Slot>, vector: usize) {
+        if let Some(&slot) = slot {
+            self.vector(slot, vector).chunks(32).for_each(|line| S::prefetch(line.as_ptr().cast()));
         }
     }
 }
