@@ -108,8 +108,9 @@ fn a_run_folder_refuses_other_settings_and_other_tasks() {
     let place = workplace();
     let before = json(place.path(), &format!("{EVAL} --out run"));
     refused(place.path(), &format!("{EVAL} --out run --seed 5"), 1, "seed was 0 and is now 5");
+    refused(place.path(), &format!("{EVAL} --out run --kernel plain"), 1, "kernel was");
     fs::write(place.path().join("hut.toml"), "start = 'den'\n[rooms]\nden = ['lamp', 'bed']").unwrap();
-    refused(place.path(), &format!("{EVAL} --out run"), 1, "switchon@hut has changed");
+    refused(place.path(), &format!("{EVAL} --out run"), 1, "suite was");
     assert_eq!(json(place.path(), "report run")["rows"], before["rows"]);
 }
 
@@ -139,10 +140,10 @@ fn wrong_arguments_exit_with_2_and_other_errors_with_1() {
         ("eval --suite household --method gold --out run --only nothing", 1, "no episode of household matches"),
         ("plan Rest --model . --device cuda:0", 1, "no CUDA support"),
         ("plan Rest --model llama-2-7", 1, "did you mean \"llama-2-7b\""),
-        ("plan Rest --model some/model", 1, "models--some--model and HF_HUB_OFFLINE is set"),
+        ("plan Rest --model some/model", 1, "models--some--model, and HF_HUB_OFFLINE is set"),
         ("sample --prompt-file absent.txt", 1, "absent.txt"),
         ("sample --prompt-file prompt.txt --model . --max-tokens 9000", 1, "context of 8192"),
-        ("sample --prompt-file prompt.txt --model . --grammar (", 1, "not a valid regular expression"),
+        ("sample --prompt-file prompt.txt --model . --grammar a)|(b", 1, "not a valid regular expression"),
         ("report .", 1, "not a run folder"),
     ] {
         refused(place.path(), line, code, message);
@@ -213,4 +214,8 @@ fn a_cached_sharded_snapshot_loads_offline_like_the_single_file() {
         &json!({ "name": "some/model", "repo": "some/model", "cached": true })
     );
     assert_eq!(listed[0]["cached"], false);
+    fs::rename(&snapshot, place.path().join("llama-2-7b")).unwrap();
+    assert_eq!(score("llama-2-7b"), score("."), "a model folder wins over the preset");
+    fs::create_dir(&snapshot).unwrap();
+    refused(place.path(), "bench --model some/model", 1, "abc/config.json is missing");
 }

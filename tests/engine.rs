@@ -253,6 +253,7 @@ fn what_cannot_fit_is_refused_with_the_counts() {
     };
     assert!(refusal("12345", 46).contains("5 tokens and up to 46 more do not fit the model's context of 50"));
     assert!(refusal("12345", 26).contains("holds 30; raise --kv-cache-mb"));
+    assert!(refusal(&"1".repeat(1000), 1).contains("1000 bytes cannot fit"));
     assert!(refusal("", 1).contains("empty"));
     assert!(engine.session().score(&"1".into(), &["2".repeat(60)]).unwrap_err().to_string().contains("context of 50"));
     assert_eq!(engine.session().sample(&"12345".into(), &Sampling { max_tokens: 25, ..sampling() }).unwrap().len(), 12);

@@ -130,7 +130,9 @@ fn a_task_moves_things_before_it_adds_any() {
     let focus =
         ["<cup> (1)", "<cup> (2)", "<cup> (3)", "<cup> (4)", "<flute> (1)"].map(|object| format!("[Walk] {object}"));
     let focus: Vec<_> = parse_script(&focus.join("\n")).unwrap().into_iter().map(|line| line.action).collect();
-    let seen = suite.entries[0].household().unwrap().observe(&focus);
+    let mut household = suite.entries[0].household().unwrap();
+    assert!(focus[..3].iter().all(|walk| household.step(walk).is_ok()));
+    let seen = household.observe(&focus);
     for fact in
         ["The cup is dirty, on the bed", "Cup 3 is on the table", "Cup 4 is not in sight", "flute is on the table"]
     {
@@ -139,12 +141,12 @@ fn a_task_moves_things_before_it_adds_any() {
 }
 
 #[test]
-fn the_fingerprint_follows_start_and_goals() {
-    let fingerprint = |task| by_class(task).unwrap().entries[0].fingerprint();
-    let plain = fingerprint("goals = ['cup on bed']");
-    assert_eq!(plain, fingerprint("goals = ['Cup  on bed']"));
-    assert_ne!(plain, fingerprint("goals = ['cup on chair']"));
-    assert_ne!(plain, fingerprint("goals = ['cup on bed']\ngiven = ['table is dirty']"));
+fn the_digest_follows_start_and_goals() {
+    let digest = |task| by_class(task).unwrap().digest();
+    let plain = digest("goals = ['cup on bed']");
+    assert_eq!(plain, digest("goals = ['Cup  on bed']"));
+    assert_ne!(plain, digest("goals = ['cup on chair']"));
+    assert_ne!(plain, digest("goals = ['cup on bed']\ngiven = ['table is dirty']"));
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use anyhow::Result;
 use tree_planner::lm::{Embedder, LanguageModel, Message, Prompt, Sample, Sampling, Tokens};
 use tree_planner::planner::{ActionTree, Agent, Ending, Event, Plan, Planner, Prompts, Settings, Tools, TreePlanner};
-use tree_planner::world::virtualhome::{Graph, Household, verbs};
-use tree_planner::world::{Action, Environment};
+use tree_planner::world::Environment;
+use tree_planner::world::virtualhome::{Graph, Household};
 
 const HOUSE: &str = r#"
 start = "kitchen"
@@ -15,7 +15,7 @@ start = "kitchen"
 kitchen = ["table", "cup on table", "juice on table", "fridge", "milk in fridge", "lamp"]
 "#;
 
-/// Samples the given plans, and prefers the child that is listed first.
+/// Samples the given plans, cut off if they have the verb More, and prefers the first child that is not the lamp.
 struct Scripted {
     plans: Vec<String>,
     prompts: Mutex<Vec<String>>,
@@ -24,7 +24,7 @@ struct Scripted {
 impl LanguageModel for Scripted {
     fn sample(&self, prompt: &Prompt, _: &Sampling) -> Result<Vec<Sample>> {
         self.prompts.lock().unwrap().push(prompt.text.clone());
-        Ok(self.plans.iter().map(|plan| sample(plan, true)).collect())
+        Ok(self.plans.iter().map(|plan| sample(plan, !plan.contains("More"))).collect())
     }
 
     fn score(&self, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
@@ -101,9 +101,9 @@ fn play(plans: &[&str], max_corrections: usize) -> Played {
 
 #[test]
 fn plans_share_nodes_only_while_they_agree() {
-    let parse = |plan| script(plan).lines().map(|line| Action::parse(line, &verbs()).unwrap()).collect::<Vec<_>>();
-    let plans = ["Walk table; Grab cup", "Walk cup; Grab cup", "Walk cup"].map(parse);
-    let tree = ActionTree::new(plans.iter().map(Vec::as_slice));
+    let world = household();
+    let texts = [script("Walk table; Grab cup"), script("Walk cup; Grab cup"), script("Walk cup").replace('1', "3")];
+    let tree = ActionTree::new(texts.map(|text| Plan::read(sample(&text, true), world.schema(), None).unwrap().1));
     let children = |node| {
         tree.children(node).iter().map(|(next, node)| format!("{next} {}", tree.plans(*node))).collect::<Vec<_>>()
     };
@@ -154,6 +154,7 @@ fn corrections_and_plans_run_out() {
     assert_eq!(outcome(&plans, 1), (Ending::OutOfCorrections, "!Walk milk; !Grab cup".into()));
     assert_eq!(outcome(&plans, 2), (Ending::Finished, "!Walk milk; !Grab cup; Walk cup".into()));
     assert_eq!(outcome(&plans[..2], 10), (Ending::OutOfPlans, "!Walk milk; !Grab cup".into()));
+    assert_eq!(outcome(&["Walk cup; More"], 10), (Ending::CutOff, "Walk cup".into()));
     assert_eq!(outcome(&["Dance"], 10), (Ending::OutOfPlans, String::new()));
 }
 

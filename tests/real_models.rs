@@ -38,7 +38,8 @@ fn logprobs_agree_with_transformers_token_by_token() {
             (1..=tokens.len()).map(|end| tokens[..end].iter().map(|token| &*token.0).collect()).collect();
         let sums = session.score(&prompt.into(), &prefixes).unwrap();
         let steps = sums.iter().zip([0.0].iter().chain(&sums)).map(|(sum, before)| sum - before);
-        let worst = steps.zip(&tokens).map(|(logprob, token)| (logprob - token.1).abs()).fold(0.0, f64::max);
+        let worst =
+            steps.zip(&tokens).map(|(logprob, token)| (logprob - token.1).abs()).max_by(f64::total_cmp).unwrap();
         println!("{} tokens of context: off by at most {worst:.4}", case["prompt_tokens"]);
         assert!(worst < 0.1);
     }
@@ -69,7 +70,7 @@ fn plans_under_the_grammar_parse() {
     for sample in session.sample(&prompt.into(), &sampling).unwrap() {
         assert_eq!(sample.finished, sample.text.ends_with("\n[End]"));
         let lines = sample.text.matches('\n').count();
-        assert_eq!(Plan::read(sample, &schema, None).unwrap().1.len(), lines);
+        assert_eq!(Plan::read(sample, &schema, None).unwrap().0.steps.len(), lines);
     }
 }
 
@@ -83,7 +84,7 @@ fn bert_agrees_with_transformers_and_repairs_names() {
     let schema = Schema { objects: ["couch", "fridge", "television", "trashcan"].map(String::from).into(), ..schema() };
     let text = "[Walk] <sofa> (1)\n[PutIn] <tv> (1) <garbage can> (2)".into();
     let (plan, _) = Plan::read(Sample { text, finished: true, ..Sample::default() }, &schema, Some(&*BERT)).unwrap();
-    assert_eq!(plan.steps, ["[Walk] <couch> (1)", "[PutIn] <television> (1) <trashcan> (2)"]);
+    assert_eq!(plan.steps, ["[Walk] <couch> (1)", "[PutIn] <television> (1) <trashcan> (1)"]);
 }
 
 #[test]

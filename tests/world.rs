@@ -245,3 +245,9 @@ fn a_handle_leaves_its_object_free_for_the_plan() {
     run(&mut household, &inverse);
     run(&mut household, &plan("Walk table"));
 }
+
+#[test]
+fn each_candidate_action_is_observed_as_it_would_be_bound() {
+    let said = household().observe(&plan("Walk table:2; Walk table"));
+    assert!(said.contains("Table 2 is") && said.contains("The table is") && !said.contains("not in sight"), "{said}");
+}

@@ -63,6 +63,7 @@ pub fn run(args: Args) -> Result<()> {
     let loaded = args.method.contains(&Name::Tree).then(load).transpose()?;
     let planning = loaded.as_ref().map(|(prompts, embedder, engine)| Planning {
         engine,
+        model_name: &args.model.model,
         prompts,
         embedder: embedder.as_ref(),
         settings: args.planner.settings(),

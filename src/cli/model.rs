@@ -16,7 +16,7 @@ use super::{log, values};
 pub struct ModelArgs {
     /// A preset (`models` lists them), a hub id, a folder or a GGUF file
     #[arg(long, default_value = presets()[0].name.as_str())]
-    model: String,
+    pub model: String,
     /// Round the weights as they load: faster and smaller, but less exact [default: as stored]
     #[arg(long, value_name = "TYPE", value_parser = ["int8"])]
     quantize: Option<String>,

@@ -60,6 +60,7 @@ pub fn run(args: Args) -> Result<()> {
     let verdict = match ending {
         Ending::Finished => "Reached the end of a plan",
         Ending::OutOfCorrections => "Stopped with no correction left",
+        Ending::CutOff => "Stopped where the plan was cut off at --max-tokens",
         Ending::OutOfPlans => "Stopped with no plan left",
     };
     args.output.print(

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use tree_planner::{
     text,
-    world::virtualhome::{DEFAULT_HOUSE, Household, house, parse_script},
+    world::virtualhome::{DEFAULT_HOUSE, Household, heading, house, parse_script},
 };
 
 #[derive(clap::Args)]
@@ -29,6 +29,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let script = text::read(&args.script)?;
     let lines = parse_script(&script).with_context(|| format!("cannot use the script {}", args.script.display()))?;
+    for line in script.lines().take(heading(&script)).filter(|line| !line.starts_with('#')) {
+        super::log(format_args!("Read as the heading, not as a step: {line}"));
+    }
     let mut household = Household::new(&house(&args.scene)?)?;
     let mut out = BufWriter::new(io::stdout().lock());
     let (steps, mut succeeded) = (lines.len(), 0);

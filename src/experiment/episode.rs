@@ -9,7 +9,6 @@ use sha2::{Digest, Sha256};
 use super::suite::Entry;
 use crate::lm::{Bert, Engine, LanguageModel, Tokens};
 use crate::planner::{Agent, Ending, Event, Planner, Prompts, Settings, Tools, TreePlanner};
-use crate::text;
 use crate::world::Environment;
 use crate::world::virtualhome::Household;
 
@@ -24,6 +23,8 @@ pub enum Method<'a> {
 /// What the methods that use a model share.
 pub struct Planning<'a> {
     pub engine: &'a Engine,
+    /// As the user gave it, for the record.
+    pub model_name: &'a str,
     pub prompts: &'a Prompts,
     pub embedder: Option<&'a Bert>,
     pub settings: Settings,
@@ -36,8 +37,6 @@ pub struct Episode {
     pub repeat: usize,
     pub task: String,
     pub house: String,
-    /// SHA-256 of the entry's task, start state and goals.
-    pub entry: String,
     /// `None` if the episode ended in an `error`.
     pub ending: Option<Ending>,
     pub error: Option<String>,
@@ -51,10 +50,6 @@ pub struct Episode {
     /// Without the time that shared passes spent on other episodes.
     pub seconds: f64,
     pub events: Vec<Event>,
-}
-
-pub fn fingerprint(entry: &Entry) -> String {
-    text::sha256(&entry.fingerprint())
 }
 
 impl Method<'_> {
@@ -94,7 +89,6 @@ impl Method<'_> {
             repeat,
             task: entry.task.clone(),
             house: entry.house.clone(),
-            entry: fingerprint(entry),
             error: outcome.as_ref().err().map(|error| format!("{error:#}")),
             ending: outcome.ok(),
             exec,

@@ -25,21 +25,21 @@ pub struct Run {
 struct RunFile {
     format: String,
     method: String,
+    about: Value,
     settings: Map<String, Value>,
 }
 
 impl Run {
     /// Starts a run in `out`, or takes up the one that is there if its settings are the same.
-    pub fn start(out: &Path, method: &str, settings: Map<String, Value>) -> Result<Self> {
+    /// `about` is for people to read, and is not compared.
+    pub fn start(out: &Path, method: &str, about: Value, settings: Map<String, Value>) -> Result<Self> {
         let folder = out.join(method);
         let episodes = folder.join("episodes");
         fs::create_dir_all(&episodes).with_context(|| format!("cannot create {}", episodes.display()))?;
         let (path, file) =
-            (folder.join("run.json"), RunFile { format: FORMAT.into(), method: method.into(), settings });
+            (folder.join("run.json"), RunFile { format: FORMAT.into(), method: method.into(), about, settings });
         // Of two processes that start together, the second finds the first's settings.
-        if let Err(error) = write(&path, &file, false) {
-            ensure!(path.exists(), error);
-        }
+        create(&path, &file)?;
         let run = Self::open(folder)?;
         let changed = file.settings.iter().filter(|(name, value)| run.settings.get(*name) != Some(value));
         let was = |name: &String| run.settings.get(name).unwrap_or(&Value::Null);
@@ -86,7 +86,7 @@ impl Run {
         let safe = |c: char| if c.is_ascii_alphanumeric() || "@-".contains(c) { c } else { '_' };
         let label: String = episode.id.chars().take(80).map(safe).collect();
         let hash = sha256(&episode.id);
-        write(&self.folder.join(format!("episodes/{label}.{}.{}.json", &hash[..12], episode.repeat)), episode, true)
+        create(&self.folder.join(format!("episodes/{label}.{}.{}.json", &hash[..12], episode.repeat)), episode)
     }
 }
 
@@ -97,14 +97,16 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The file appears whole or not at all, even if the process is killed.
-fn write(path: &Path, value: &impl Serialize, replace: bool) -> Result<()> {
+/// Writes a file unless it exists. It appears whole or not at all, even if the process is killed.
+fn create(path: &Path, value: &impl Serialize) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let mut file = tempfile::Builder::new().make_in(path.with_file_name(""), |path| fs::File::create_new(path))?;
         file.write_all(&serde_json::to_vec_pretty(value)?)?;
         file.as_file().sync_all()?;
-        if replace { file.persist(path) } else { file.persist_noclobber(path) }?;
+        file.persist_noclobber(path)?;
         Ok(())
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    write()
+        .or_else(|error| if path.is_file() { Ok(()) } else { Err(error) })
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,15 +1,15 @@
 //! Plays a suite's episodes, several at once so that they share forward passes, and saves each as it ends.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use globset::GlobMatcher;
-use serde_json::Map;
+use serde_json::{Map, json};
 
-use super::episode::{Episode, Method, fingerprint};
+use super::episode::{Episode, Method};
 use super::folder::Run;
 use super::suite::{Entry, Suite};
 use crate::lm::Bert;
@@ -42,36 +42,28 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// Opens the method's run in `out`. Episodes that it already holds are kept, unless they ended in an error.
-    pub fn new(out: &Path, suite: &'a Suite, method: Method<'a>, episodes: &[(&'a Entry, usize)]) -> Result<Self> {
-        let mut settings = Map::new();
+    /// Opens the method's run in `out`. Episodes that it already holds are kept.
+    pub fn new(out: &Path, suite: &Suite, method: Method<'a>, episodes: &[(&'a Entry, usize)]) -> Result<Self> {
+        let (mut settings, mut about) =
+            (Map::new(), json!({ "version": env!("CARGO_PKG_VERSION"), "suite": suite.name }));
         if let Method::Tree(planning) = method {
+            // Through text, as an f32 would otherwise be recorded with all the digits of an f64.
             settings = serde_json::from_str(&serde_json::to_string(&planning.settings)?)?;
             settings.insert("model".into(), planning.engine.digest()?.into());
+            settings.insert("kernel".into(), planning.engine.kernel().to_string().into());
             settings.insert("quantize".into(), planning.engine.is_int8().then_some("int8").into());
             settings.insert("chat_template".into(), planning.engine.chat_template().map(text::sha256).into());
             settings.insert("embedder".into(), planning.embedder.map(Bert::digest).transpose()?.into());
             settings.insert("prompts".into(), planning.prompts.digest().into());
             settings.insert("seed".into(), planning.seed.into());
+            about["model"] = planning.model_name.into();
         }
-        settings.insert("suite".into(), suite.name.as_str().into());
-        let run = Run::start(out, method.name(), settings)?;
+        settings.insert("suite".into(), suite.digest().into());
+        let run = Run::start(out, method.name(), about, settings)?;
 
-        let done = run.episodes()?.into_iter().filter(|episode| episode.error.is_none());
-        let done: HashMap<_, _> = done.map(|episode| ((episode.id, episode.repeat), episode.entry)).collect();
-        let mut pending = Vec::new();
-        for &(entry, repeat) in episodes {
-            match done.get(&(entry.id.clone(), repeat)) {
-                None => pending.push((entry, repeat)),
-                Some(old) => {
-                    let (id, out) = (&entry.id, out.display());
-                    ensure!(
-                        *old == fingerprint(entry),
-                        "{id} has changed since {out} was written; choose another --out"
-                    );
-                }
-            }
-        }
+        let done: HashSet<_> = run.episodes()?.into_iter().map(|episode| (episode.id, episode.repeat)).collect();
+        let pending =
+            episodes.iter().copied().filter(|&(entry, repeat)| !done.contains(&(entry.id.clone(), repeat))).collect();
         Ok(Self { method, run, pending })
     }
 

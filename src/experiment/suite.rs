@@ -71,6 +71,15 @@ impl Suite {
             .with_context(|| format!("cannot use the suite {name_or_path}"))
     }
 
+    /// SHA-256 of every entry's id, task, start state, goals and reference plan.
+    pub fn digest(&self) -> String {
+        let digest = |Entry { id, task, start, goals, gold, .. }: &Entry| {
+            let parts = (id, task, start, goals, gold.as_ref().map(|gold| &gold.actions));
+            text::sha256(&serde_json::to_string(&parts).expect("plain data serialises"))
+        };
+        text::sha256(&self.entries.iter().map(digest).collect::<String>())
+    }
+
     fn checked(self) -> Result<Self> {
         ensure!(!self.entries.is_empty(), "it has no tasks");
         let mut ids = FxHashSet::default();
@@ -95,12 +104,6 @@ impl Entry {
 
     pub fn score(&self, end: &Household) -> Score {
         goal::score(&self.goals, end.simulator())
-    }
-
-    /// A text that changes when the task, the start state, the goals or the reference plan do.
-    pub fn fingerprint(&self) -> String {
-        let gold = self.gold.as_ref().map(|gold| &gold.actions);
-        serde_json::to_string(&(&self.task, &self.start, &self.goals, gold)).expect("plain data serialises")
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config};
@@ -24,7 +24,7 @@ pub struct Bert {
 
 impl Bert {
     pub fn load(folder: &Path) -> Result<Self> {
-        let config: Config = read_json(&folder.join("config.json"))?;
+        let config: Config = read_json(&folder.join("config.json")).context("the embedder must be a BERT model")?;
         let files = ModelFiles::open(folder)?;
         let weights = VarBuilder::from_tensors(files.checkpoint()?.load_all()?, DType::F32, &Device::Cpu);
         let (model, positions) = (BertModel::load(weights, &config)?, config.max_position_embeddings);

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Token;
 use super::chat::Chat;
 use super::decoder::Decoder;
 use super::files::{self, ModelFiles};
@@ -17,6 +16,7 @@ use super::ops::{Kernel, Ops, Slot, check};
 use super::passes::Model;
 use super::scheduler::Scheduler;
 use super::tokenizer::Tokenizer;
+use super::{Prompt, Token};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -57,10 +57,9 @@ pub struct Engine {
 impl Engine {
     /// Loads a model folder or a GGUF file; see [`Source`](super::Source) for presets and hub ids.
     pub fn load(path: &Path, options: &Options) -> Result<Self> {
-        let files = ModelFiles::open(path)?;
+        let (ops, files) = (Ops::new(options.kernel)?, ModelFiles::open(path)?);
         let (config, checkpoint) = (files.config()?, files.checkpoint()?);
-        let kv_cache_bytes = options.kv_cache_bytes.min(memory_left(checkpoint.bytes(options.int8)?)?);
-        let ops = Ops::new(options.kernel)?;
+        let kv_cache_bytes = options.kv_cache_bytes.min(memory_left(checkpoint.bytes(ops, options.int8)?)?);
         let threads = options.threads.map_or(0, NonZeroUsize::get);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start the threads")?;
         let (capacity, context) = ((kv_cache_bytes / config.kv_bytes()).min(Slot::MAX as usize), config.context);
@@ -129,6 +128,14 @@ impl Engine {
     /// `None` if the model has none and none was given. Chats are then written as plain text.
     pub fn chat_template(&self) -> Option<&str> {
         self.chat.template.as_deref()
+    }
+
+    /// A prompt's tokens. A text far past the context is refused first, as tokenizing takes 200 times its size.
+    pub(super) fn encode(&self, prompt: &Prompt) -> Result<Vec<Token>> {
+        let (bytes, context) = (prompt.text.len(), self.context);
+        let fits = bytes <= context.saturating_mul(self.tokenizer.longest());
+        ensure!(fits, "a prompt of {bytes} bytes cannot fit the model's context of {context} tokens; shorten it");
+        self.tokenizer.encode(prompt, "")
     }
 
     /// Refuses a call that could outgrow the context or the cache. Nothing is ever truncated.

@@ -21,11 +21,13 @@ impl Grammars {
         Self { tokenizer, factory: OnceLock::new() }
     }
 
-    pub fn matcher(&self, regex: &str) -> Result<Matcher> {
+    /// Matches the text `lead`, and then `regex`.
+    pub fn matcher(&self, lead: &str, regex: &str) -> Result<Matcher> {
+        regex_syntax::parse(regex).context("the grammar is not a valid regular expression")?;
         let factory =
             self.factory.get_or_init(|| factory(&self.tokenizer)).as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        let parser = factory.create_parser(TopLevelGrammar::from_regex(regex));
-        Ok(Matcher::new(Ok(parser.context("the grammar is not a valid regular expression")?)))
+        let parser = factory.create_parser(TopLevelGrammar::from_regex(&format!("{lead}({regex})")));
+        Ok(Matcher::new(Ok(parser.context("the grammar uses a feature that token masks do not support")?)))
     }
 }
 

@@ -32,7 +32,7 @@ impl Sampling {
 pub fn sample(session: &Session, prompt: &Prompt, sampling: &Sampling) -> Result<Vec<Sample>> {
     sampling.validate()?;
     let engine = session.engine;
-    let (space, prompt) = (prompt.space(), engine.tokenizer.encode(prompt, "")?);
+    let (space, prompt) = (prompt.space(), engine.encode(prompt)?);
     engine.admit(prompt.len(), sampling.max_tokens)?;
     let stream = |number: usize| {
         let mut stream = ChaCha8Rng::seed_from_u64(sampling.seed);
@@ -47,8 +47,7 @@ pub fn sample(session: &Session, prompt: &Prompt, sampling: &Sampling) -> Result
         branches: Vec::new(),
         samples: BTreeMap::new(),
     };
-    let matcher =
-        sampling.grammar.as_deref().map(|regex| engine.grammars.matcher(&format!("{space}({regex})"))).transpose()?;
+    let matcher = sampling.grammar.as_deref().map(|regex| engine.grammars.matcher(space, regex)).transpose()?;
     sampler.advance(Branch { matcher, ..Branch::default() }, (0..sampling.streams.len()).collect(), None)?;
 
     let call = engine.scheduler.open()?;
@@ -101,7 +100,10 @@ struct Branch {
 
 impl Branch {
     fn allowed(&mut self) -> Result<Option<Vec<Token>>> {
-        Ok(self.matcher.as_mut().map(Matcher::compute_mask).transpose()?.map(|mask| mask.to_list()))
+        let mask = self.matcher.as_mut().map(Matcher::compute_mask).transpose();
+        Ok(mask
+            .context("the grammar matches no text that the model can write, or is too complex")?
+            .map(|mask| mask.to_list()))
     }
 
     /// Asks what the model thinks of the allowed tokens without the grammar.

@@ -10,8 +10,8 @@ use rayon::ThreadPool;
 
 use super::passes::{Answer, Model, Request};
 
-/// An answer, and its share of the passes' time.
-type Reply = Result<(Answer, Duration)>;
+/// A request's share of the passes' time, and its answer.
+type Reply = Result<(Duration, Answer)>;
 
 enum Message {
     Open(usize, Sender<Reply>),
@@ -88,12 +88,8 @@ fn reply(model: &mut Model, requests: &[Request]) -> Vec<Reply> {
     match model.answer(requests) {
         Ok(answers) => {
             let (time, rows) = (start.elapsed(), answers.iter().map(|answer| answer.rows).sum::<usize>().max(1));
-            let share = |answer: &Answer| time.mul_f64(answer.rows as f64 / rows as f64);
-            answers
-                .into_iter()
-                .map(|answer| (share(&answer), answer))
-                .map(|(share, answer)| Ok((answer, share)))
-                .collect()
+            let reply = |answer: Answer| Ok((time.mul_f64(answer.rows as f64 / rows as f64), answer));
+            answers.into_iter().map(reply).collect()
         }
         Err(error) => requests.iter().map(|_| Err(anyhow!("{error:#}"))).collect(),
     }

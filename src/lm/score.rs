@@ -12,7 +12,7 @@ pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<V
     ensure!((1..=MAX_SAMPLES).contains(&choices.len()), "the number of choices must be from 1 to {MAX_SAMPLES}");
     ensure!(choices.iter().all(|choice| !choice.is_empty()), "a choice cannot be empty");
     let engine = session.engine;
-    let alone = engine.tokenizer.encode(prompt, "")?;
+    let alone = engine.encode(prompt)?;
     engine.admit(alone.len(), 1)?;
     // A token can span the join, so each choice is encoded with the prompt, and all are scored from where they part.
     let whole = choices.iter().map(|choice| engine.tokenizer.encode(prompt, &format!("{}{choice}", prompt.space())));

@@ -58,7 +58,7 @@ impl Session<'_> {
     pub(super) fn ask(&self, call: &Call, request: Request) -> Result<Vec<Vec<Reading>>> {
         self.account().count(&request);
         let start = Instant::now();
-        let (answer, share) = call.ask(request)?;
+        let (share, answer) = call.ask(request)?;
         self.account().waited += start.elapsed().saturating_sub(share);
         self.engine.computed.fetch_add(answer.rows, Relaxed);
         Ok(answer.readings)

@@ -62,6 +62,11 @@ impl Tokenizer {
         &self.bytes[token as usize]
     }
 
+    /// The most bytes of one token.
+    pub fn longest(&self) -> usize {
+        self.bytes.iter().map(Vec::len).max().unwrap_or(0)
+    }
+
     pub fn is_special(&self, token: Token) -> bool {
         self.special.contains(&token)
     }

@@ -43,11 +43,10 @@ struct Node {
 impl ActionTree {
     pub const ROOT: NodeId = NodeId(0);
 
-    pub fn new<'a>(plans: impl IntoIterator<Item = &'a [Action]>) -> Self {
+    pub fn new(plans: impl IntoIterator<Item = Vec<Move>>) -> Self {
         let mut tree = Self { nodes: vec![Node::default()] };
         for plan in plans {
-            tree.nodes[0].plans += 1;
-            plan.iter().cloned().map(Move::Act).chain([Move::End]).fold(Self::ROOT, |node, next| tree.grow(node, next));
+            plan.into_iter().fold(Self::ROOT, |node, next| tree.grow(node, next));
         }
         tree
     }
@@ -72,7 +71,7 @@ impl ActionTree {
         children
     }
 
-    /// How many of the sampled plans pass through a node.
+    /// How many of the sampled plans pass through a child.
     pub fn plans(&self, node: NodeId) -> usize {
         self.nodes[node.0].plans
     }

@@ -36,6 +36,8 @@ pub enum Ending {
     Finished,
     /// A step failed and no correction was left.
     OutOfCorrections,
+    /// The plan that was followed breaks off where sampling ran out of tokens.
+    CutOff,
     /// Every plan failed, or none was usable.
     OutOfPlans,
 }

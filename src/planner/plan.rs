@@ -1,10 +1,12 @@
 //! How plans are written: the grammar that the model samples under, and the reading of what it wrote.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
 use regex_syntax::escape;
 use serde::{Deserialize, Serialize};
 
-use super::action_tree::END;
+use super::action_tree::{END, Move};
 use crate::lm::{Embedder, Sample};
 use crate::world::{Action, ParseError, Schema};
 
@@ -37,8 +39,9 @@ pub struct Plan {
 
 impl Plan {
     /// As in the paper, a line with no known verb is dropped, an unknown class becomes the most similar one of the
-    /// house, and a plan that is still invalid is dropped. Also returns the steps as actions.
-    pub fn read(sample: Sample, schema: &Schema, embedder: Option<&dyn Embedder>) -> Result<(Self, Vec<Action>)> {
+    /// house, and a plan that is still invalid is dropped. Also returns its path in the action tree, which has
+    /// no end if the sample was cut off.
+    pub fn read(sample: Sample, schema: &Schema, embedder: Option<&dyn Embedder>) -> Result<(Self, Vec<Move>)> {
         let (mut actions, mut notes) = (Vec::new(), Vec::new());
         let mut text = sample.text.as_str();
         if !sample.finished {
@@ -64,7 +67,25 @@ impl Plan {
                 object.class = class;
             }
         }
-        Ok((Self { sample, steps: actions.iter().map(Action::to_string).collect(), notes }, actions))
+        renumber(&mut actions);
+        let (steps, ends) = (actions.iter().map(Action::to_string).collect(), sample.finished && !actions.is_empty());
+        Ok((
+            Self { sample, steps, notes },
+            actions.into_iter().map(Move::Act).chain(ends.then_some(Move::End)).collect(),
+        ))
+    }
+}
+
+/// Numbers each class's objects in the order that they come up. A number is only a label, so plans that differ in
+/// nothing else must merge, and one plan's stray label must not use up the object that another plan means.
+fn renumber(actions: &mut [Action]) {
+    let mut labels: HashMap<String, Vec<u32>> = HashMap::new();
+    for object in actions.iter_mut().flat_map(|action| &mut action.args) {
+        let labels = labels.entry(object.class.clone()).or_default();
+        if !labels.contains(&object.number) {
+            labels.push(object.number);
+        }
+        object.number = 1 + labels.iter().take_while(|&&label| label != object.number).count() as u32;
     }
 }
 

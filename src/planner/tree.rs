@@ -85,9 +85,9 @@ impl<'a> TreePlanner<'a> {
         };
         let prompt = tools.model.chat(&tools.prompts.messages("sample.jinja", &brief)?)?;
         let samples = tools.model.sample(&prompt, &sampling)?;
-        let (plans, actions): (Vec<_>, Vec<_>) =
+        let (plans, paths): (Vec<_>, Vec<_>) =
             samples.into_iter().map(|sample| Plan::read(sample, schema, tools.embedder)).collect::<Result<_>>()?;
-        let tree = ActionTree::new(actions.iter().filter(|plan| !plan.is_empty()).map(Vec::as_slice));
+        let tree = ActionTree::new(paths);
         agent.record(Event::Sampled { plans });
         Ok(Self { tools, settings, brief, tree, path: Vec::new(), failures: HashMap::new(), corrections: 0 })
     }
@@ -148,7 +148,8 @@ impl<'a> TreePlanner<'a> {
 impl Planner for TreePlanner<'_> {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
         Ok(match self.decide(agent)? {
-            None => Some(Ending::OutOfPlans),
+            None if self.path.is_empty() => Some(Ending::OutOfPlans),
+            None => Some(Ending::CutOff),
             Some((Move::End, _)) => Some(Ending::Finished),
             Some((Move::Act(action), node)) => match agent.act(&action) {
                 Ok(step) => {

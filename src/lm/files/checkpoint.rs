@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use candle_core::Tensor;
 use candle_core::quantized::GgmlDType;
 
-use crate::lm::ops::{Format, Matrix, dequantize};
+use crate::lm::ops::{Format, Matrix, Ops, dequantize};
 
 /// What to do about a damaged file.
 pub const AGAIN: &str = "delete it and download or copy it again";
@@ -59,9 +59,10 @@ impl Checkpoint {
     }
 
     /// The memory that the weights take once they are loaded.
-    pub fn bytes(&self, int8: bool) -> Result<usize> {
+    pub fn bytes(&self, ops: Ops, int8: bool) -> Result<usize> {
         let bytes = |stored: &Stored| {
-            Ok(Format::new(stored.dtype, stored.dims().1, int8)?.bytes(stored.shape.iter().product()))
+            let format = if ops.is_plain() { Format::F32 } else { Format::new(stored.dtype, stored.dims().1, int8)? };
+            Ok(format.bytes(stored.shape.iter().product()))
         };
         self.tensors.values().map(bytes).sum()
     }

@@ -43,8 +43,8 @@ impl Repo<'_> {
         cache.join(format!("models--{}", self.id.replace('/', "--")))
     }
 
-    /// The revision's snapshot, if all of it is there.
-    pub fn cached(&self) -> Option<PathBuf> {
+    /// The revision's snapshot, if all of it is there; otherwise what is missing.
+    pub fn cached(&self) -> Result<PathBuf> {
         let folder = self.folder_in(&cache_folder());
         let snapshots = folder.join("snapshots");
         let commit = match (fs::read_to_string(folder.join("refs").join(self.revision)), &names_in(&snapshots)[..]) {
@@ -55,12 +55,22 @@ impl Repo<'_> {
         };
         let snapshot = snapshots.join(commit);
         let has = |file: &str| snapshot.join(file).exists();
-        let has_weights = shard_names(&snapshot).ok()?.iter().all(|shard| has(shard));
-        (has_weights && has(CONFIG) && has(TOKENIZER_CONFIG) && TOKENIZERS.into_iter().any(has)).then_some(snapshot)
+        ensure!(
+            snapshot.exists(),
+            "{} is no folder here, nor is its revision {} in {}",
+            self.id,
+            self.revision,
+            folder.display()
+        );
+        let (shards, tokenizer) = (shard_names(&snapshot)?, TOKENIZERS[usize::from(has(TOKENIZERS[1]))]);
+        for file in [CONFIG, TOKENIZER_CONFIG, tokenizer].into_iter().chain(shards.iter().map(String::as_str)) {
+            ensure!(has(file), "{} is missing", snapshot.join(file).display());
+        }
+        Ok(snapshot)
     }
 
     pub fn copy_to(&self, cache: &Path) -> Result<PathBuf> {
-        let from = self.cached().with_context(|| format!("{} is not in the cache", self.id))?;
+        let from = self.cached()?;
         let (folder, commit) = (self.folder_in(cache), from.file_name().unwrap_or_default());
         let (to, files) = (folder.join("snapshots").join(commit), folder::files(&from)?);
         let copy = || -> std::io::Result<()> {
@@ -79,17 +89,16 @@ impl Repo<'_> {
     }
 
     pub fn fetch(&self, progress: Progress) -> Result<PathBuf> {
-        if let Some(snapshot) = self.cached() {
-            return Ok(snapshot);
-        }
-        let absent =
-            format!("{} ({}) is not complete in {}", self.id, self.revision, self.folder_in(&cache_folder()).display());
+        let absent = match self.cached() {
+            Ok(snapshot) => return Ok(snapshot),
+            Err(absent) => absent,
+        };
         let advice = "run `models pull --to DIR` elsewhere, carry DIR here and set HF_HUB_CACHE to it";
         let offline =
             env::var("HF_HUB_OFFLINE").is_ok_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()));
-        ensure!(!offline, "{absent} and HF_HUB_OFFLINE is set; unset it, or {advice}");
+        ensure!(!offline, "{absent:#}, and HF_HUB_OFFLINE is set; unset it, or {advice}");
         self.download(progress).with_context(|| {
-            format!("{absent} and could not be downloaded; check the name and the network, set HF_TOKEN for a gated model, or {advice}")
+            format!("{absent:#}, and the download failed; check the name and the network, set HF_TOKEN for a gated model, or {advice}")
         })
     }
 

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
+use super::folder::CONFIG;
 use super::hub::{self, Progress, Repo};
 use crate::text;
 
@@ -43,11 +44,11 @@ pub enum Source {
 }
 
 impl Source {
-    /// Reads a preset's name, a path or a hub id, in that order.
+    /// Reads a path, a preset's name or a hub id. A folder wins over a preset of its name if it holds a model.
     pub fn parse(model: &str) -> Result<Self> {
-        let is_named = |preset: &&Preset| preset.name.eq_ignore_ascii_case(model);
         let path = Path::new(model);
-        if let Some(preset) = presets().iter().find(is_named) {
+        let preset = presets().iter().chain([&PRESETS.embedder]).find(|preset| preset.name.eq_ignore_ascii_case(model));
+        if let Some(preset) = preset.filter(|_| !path.join(CONFIG).exists()) {
             return Ok(preset.into());
         }
         if path.exists() {
@@ -67,8 +68,7 @@ impl Source {
                 "no model `{model}`{near}: it is not a path, a hub id (owner/name) or a preset; `models` lists those"
             );
         }
-        let pinned = presets().iter().chain([&PRESETS.embedder]).find(|preset| preset.repo == model);
-        Ok(pinned.map_or_else(|| Self::Hub { repo: model.into(), revision: "main".into() }, Self::from))
+        Ok(Self::Hub { repo: model.into(), revision: "main".into() })
     }
 
     /// The default model of [`Bert`](super::Bert).
@@ -92,7 +92,7 @@ impl Source {
     pub fn local(&self) -> Option<PathBuf> {
         match self {
             Self::Path(path) => Some(path.clone()),
-            Self::Hub { repo, revision } => Repo { id: repo, revision }.cached(),
+            Self::Hub { repo, revision } => Repo { id: repo, revision }.cached().ok(),
         }
     }
 

@@ -66,7 +66,7 @@ impl Ops {
         self.0
     }
 
-    pub(super) fn is_plain(self) -> bool {
+    pub(in crate::lm) fn is_plain(self) -> bool {
         self.0 == Kernel::Plain
     }
 }

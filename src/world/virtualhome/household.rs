@@ -139,7 +139,7 @@ impl Environment for Household {
     }
 
     fn observe(&self, focus: &[Action]) -> String {
-        observe(&self.house, self.bindings.clone(), focus)
+        observe(&self.house, &self.bindings, focus)
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {

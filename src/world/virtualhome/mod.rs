@@ -28,7 +28,7 @@ pub use house::{DEFAULT_HOUSE, house, house_names};
 pub use household::Household;
 pub use phrase::{Count, Phrase};
 pub use rules::verbs;
-pub use script::{Record, parse_script};
+pub use script::{Record, heading, parse_script};
 pub use simulator::Simulator;
 
 /// A node's position in the simulator. Nodes are sorted by id, so the lowest index is the lowest id.

@@ -7,17 +7,21 @@ use super::{
 };
 use crate::world::Action;
 
-/// Describes the agent, then each object that `focus` would act on. `bindings` is a copy, so looking binds nothing.
-pub(super) fn observe(house: &Simulator, bindings: Bindings, focus: &[Action]) -> String {
-    let mut view = View { house, bindings, visible: house.visible() };
+/// Describes the agent, then each object that `focus` would act on. Looking binds nothing.
+pub(super) fn observe(house: &Simulator, bindings: &Bindings, focus: &[Action]) -> String {
+    let mut view = View { house, bindings: bindings.clone(), visible: house.visible() };
     let mut sentences = vec![sentence(&view.agent())];
-    for object in focus.iter().flat_map(|action| &action.args) {
-        let clause = match view.bindings.bind(object, house, &view.visible) {
-            Some(x) if house.things[x].is_room || x == house.me => continue,
-            Some(x) if view.sees(x) => view.thing(x),
-            _ => Some(format!("{} is not in sight", english(&object.class, object.number))),
-        };
-        sentences.extend(clause.map(|clause| sentence(&clause)).filter(|new| !sentences.contains(new)));
+    for action in focus {
+        // Only one of the actions will run, so each is bound as if it were the only one.
+        view.bindings = bindings.clone();
+        for object in &action.args {
+            let clause = match view.bindings.bind(object, house, &view.visible) {
+                Some(x) if house.things[x].is_room || x == house.me => continue,
+                Some(x) if view.sees(x) => view.thing(x),
+                _ => Some(format!("{} is not in sight", english(&object.class, object.number))),
+            };
+            sentences.extend(clause.map(|clause| sentence(&clause)).filter(|new| !sentences.contains(new)));
+        }
     }
     sentences.join(" ")
 }

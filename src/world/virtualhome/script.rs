@@ -9,18 +9,21 @@ use crate::world::{Action, Line};
 /// Reads one step a line. Blank lines and lines that start with `#` are passed over, and so are the title and
 /// description that open VirtualHome's program files.
 pub fn parse_script(text: &str) -> Result<Vec<Line>> {
-    let lines: Vec<_> = text.lines().map(str::trim).collect();
-    let is_prose = |line: &&str| !line.starts_with('[') && !line.contains(['<', '>']) && !line.ends_with(']');
-    let heading =
-        lines.iter().position(|line| line.is_empty()).filter(|&end| end <= 2 && lines[..end].iter().all(is_prose));
     let verbs = script_verbs();
-    let steps =
-        lines.iter().zip(1..).skip(heading.unwrap_or(0)).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let lines = text.lines().map(str::trim).zip(1..).skip(heading(text));
+    let steps = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     let steps: Vec<_> = steps
         .map(|(line, number)| Line::parse(line, &verbs).with_context(|| format!("line {number}")))
         .collect::<Result<_>>()?;
     ensure!(!steps.is_empty(), "there are no steps; write one a line, as in [Walk] <table> (1)");
     Ok(steps)
+}
+
+/// How many of a script's first lines are its title and description.
+pub fn heading(text: &str) -> usize {
+    let lines: Vec<_> = text.lines().take(3).map(str::trim).collect();
+    let is_prose = |line: &&str| !line.starts_with('[') && !line.contains(['<', '>']) && !line.ends_with(']');
+    lines.iter().position(|line| line.is_empty()).filter(|&end| lines[..end].iter().all(is_prose)).unwrap_or(0)
 }
 
 /// One step, in node ids and the reference simulator's words. Changes are net and sorted.
