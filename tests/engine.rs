@@ -164,6 +164,15 @@ fn a_token_that_spans_the_join_is_scored_whole() {
 }
 
 #[test]
+fn distributions_hold_the_scores() {
+    let engine = load(tiny().path());
+    let (session, ids) = (engine.session(), engine.tokenize("23").unwrap());
+    let rows = session.distributions(&"1".into(), "23").unwrap();
+    let sum: f64 = rows.iter().zip(ids).map(|(row, id)| row[id as usize]).sum();
+    assert_eq!([sum], session.score(&"1".into(), &strings(["23"])).unwrap()[..]);
+}
+
+#[test]
 fn a_samples_logprob_is_its_score() {
     let engine = load(tiny().path());
     let (session, sampling) =

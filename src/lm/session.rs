@@ -8,10 +8,10 @@ use anyhow::Result;
 
 use super::kv_tree::{Found, KvTree};
 use super::ops::Slot;
-use super::passes::Request;
-use super::readout::Reading;
+use super::passes::{Query, Request};
+use super::readout::{Reading, Readout};
 use super::scheduler::Call;
-use super::{Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tokens};
+use super::{Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tokens, shared_prefix};
 
 pub struct Session<'a> {
     pub(super) engine: &'a Engine,
@@ -39,6 +39,19 @@ impl Session<'_> {
         let tokens = self.engine.tokenizer.encode(opening, "")?;
         self.account().visit(None, &tokens);
         Ok(())
+    }
+
+    /// The log-probability of every token of the vocabulary, at each token of `continuation`.
+    pub fn distributions(&self, prompt: &Prompt, continuation: &str) -> Result<Vec<Vec<f64>>> {
+        let (engine, alone) = (self.engine, self.engine.encode(prompt)?);
+        let whole = engine.tokenizer.encode(prompt, &format!("{}{continuation}", prompt.space()))?;
+        let (prompt, tail) = whole.split_at(shared_prefix(&alone, &whole));
+        engine.admit(prompt.len(), tail.len())?;
+        let all = || Readout::Logprobs((0..engine.tokenizer.len() as Token).collect());
+        let queries = (0..tail.len()).map(|end| Query { tail: tail[..end].to_vec(), readout: all() }).collect();
+        let readings = self.ask(&engine.scheduler.open()?, Request { prompt: prompt.to_vec(), queries })?;
+        self.bill(whole.len());
+        Ok(readings.iter().map(|row| row.iter().map(|reading| reading.logprob).collect()).collect())
     }
 
     /// The time that calls spent on other sessions' rows. Taken from a wall-clock time, it leaves this session's own.

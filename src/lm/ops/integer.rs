@@ -72,6 +72,7 @@ pub unsafe fn multiply<S: Simd>(quant: Quant, activations: &[f32], panel: &[u8],
     for_each_tile!(S, rows, |first, ROWS| {
         let (a, c) = (&activations[first * stride..][..ROWS * stride], &mut sums[first * width..][..ROWS * width]);
         let tile = Tile {
+            quads: quant.block / 4,
             has_min: quant.has_min,
             blocks,
             a: a.as_ptr(),
@@ -82,16 +83,14 @@ pub unsafe fn multiply<S: Simd>(quant: Quant, activations: &[f32], panel: &[u8],
             step,
         };
         // SAFETY: the slices have the shapes that the tile assumes.
-        match (quant.nibbles, quant.block) {
-            (true, _) => unsafe { tile.run::<S, ROWS, true, 8>() },
-            (false, 16) => unsafe { tile.run::<S, ROWS, false, 4>() },
-            (false, _) => unsafe { tile.run::<S, ROWS, false, 8>() },
-        }
+        unsafe { if quant.nibbles { tile.run::<S, ROWS, true>() } else { tile.run::<S, ROWS, false>() } }
         ahead = ahead.wrapping_add(blocks * step);
     });
 }
 
 struct Tile {
+    /// A block's groups of four inputs. As a constant, it would be unrolled and the sums spilled.
+    quads: usize,
     has_min: bool,
     blocks: usize,
     a: *const f32,
@@ -106,8 +105,8 @@ struct Tile {
 impl Tile {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
-    unsafe fn run<S: Simd, const ROWS: usize, const NIBBLES: bool, const QUADS: usize>(self) {
-        let Self { has_min, mut a, stride, mut b, c, mut ahead, step, .. } = self;
+    unsafe fn run<S: Simd, const ROWS: usize, const NIBBLES: bool>(self) {
+        let Self { quads, has_min, mut a, stride, mut b, c, mut ahead, step, .. } = self;
         let (width, halves) = (S::WIDTH * LANES, if NIBBLES { 2 } else { 1 });
         unsafe {
             for _ in 0..self.blocks {
@@ -122,10 +121,10 @@ impl Tile {
                 let mut codes = [S::splat(0.0); WIDEST];
                 if !NIBBLES && S::BYTE_BIAS != 0 {
                     for row in 0..ROWS {
-                        sums[row] = [S::splat(*a.add(row * stride + QUADS + 2)); WIDEST];
+                        sums[row] = [S::splat(*a.add(row * stride + quads + 2)); WIDEST];
                     }
                 }
-                for word in 0..QUADS / halves {
+                for word in 0..quads / halves {
                     for half in 0..halves {
                         for v in 0..S::WIDTH {
                             let word = S::load(b.cast::<f32>().add(v * LANES));
@@ -143,7 +142,7 @@ impl Tile {
                 for v in 0..S::WIDTH {
                     let scales = S::load_f16(b.cast::<f16>().add(v * LANES));
                     for row in 0..ROWS {
-                        let (extras, c) = (a.add(row * stride + QUADS), c.add(row * width + v * LANES));
+                        let (extras, c) = (a.add(row * stride + quads), c.add(row * width + v * LANES));
                         let sum = S::mul(S::to_f32::<NIBBLES>(sums[row][v]), scales);
                         let mut total = S::fma(sum, S::splat(*extras), S::load(c));
                         if NIBBLES || has_min {
@@ -156,7 +155,7 @@ impl Tile {
                         S::store(c, total);
                     }
                 }
-                (a, b) = (a.add(QUADS + EXTRAS), b.add(if has_min { 4 } else { 2 } * width));
+                (a, b) = (a.add(quads + EXTRAS), b.add(if has_min { 4 } else { 2 } * width));
             }
         }
     }

@@ -50,9 +50,9 @@ pub struct Block {
 
 impl Block {
     #[inline(always)]
-    fn new(scale: f32, min: f32, code: impl Fn(usize) -> i8) -> Self {
+    fn new<const N: usize>(scale: f32, min: f32, code: impl Fn(usize) -> i8) -> Self {
         let mut codes = [0; 32];
-        codes.iter_mut().enumerate().for_each(|(i, to)| *to = code(i));
+        codes[..N].iter_mut().enumerate().for_each(|(i, to)| *to = code(i));
         Self { codes, scale, min }
     }
 
@@ -62,7 +62,7 @@ impl Block {
         // Compared as bits, NaN is the largest, so it reaches the result instead of being rounded away.
         let scale = f32::from_bits(values.iter().fold(0, |peak, value| value.abs().to_bits().max(peak))) / 127.0;
         let inverse = scale.max(f32::MIN_POSITIVE).recip();
-        Self::new(scale, 0.0, |i| (values[i % N] * inverse + super::math::ROUND).to_bits() as i8)
+        Self::new::<N>(scale, 0.0, |i| (values[i] * inverse + super::math::ROUND).to_bits() as i8)
     }
 }
 
@@ -77,10 +77,10 @@ pub fn decode(dtype: GgmlDType, bytes: &[u8], blocks: &mut Vec<Block>) {
         let small = |i: usize| (tail[i % 16] >> (i / 16 * 4) & 15) as i8;
         let fifth = |at: usize, i: usize| ((bytes[at + i / 8] >> (i % 8) & 1) << 4) as i8;
         match dtype {
-            Q4_0 => blocks.push(Block::new(half(0), 8.0 * half(0), small)),
-            Q4_1 => blocks.push(Block::new(half(0), -half(2), small)),
-            Q5_0 => blocks.push(Block::new(half(0), 0.0, |i| (small(i) | fifth(2, i)) - 16)),
-            Q5_1 => blocks.push(Block::new(half(0), -half(2), |i| small(i) | fifth(4, i))),
+            Q4_0 => blocks.push(Block::new::<32>(half(0), 8.0 * half(0), small)),
+            Q4_1 => blocks.push(Block::new::<32>(half(0), -half(2), small)),
+            Q5_0 => blocks.push(Block::new::<32>(half(0), 0.0, |i| (small(i) | fifth(2, i)) - 16)),
+            Q5_1 => blocks.push(Block::new::<32>(half(0), -half(2), |i| small(i) | fifth(4, i))),
             Q4K | Q5K => {
                 for j in 0..8 {
                     // Eight scales and eight mins of six bits each share twelve bytes.
@@ -90,7 +90,9 @@ pub fn decode(dtype: GgmlDType, bytes: &[u8], blocks: &mut Vec<Block>) {
                     });
                     let (low, high) = (&bytes[bytes.len() - 128 + j / 2 * 32..][..32], &bytes[16..48]);
                     let code = |i: usize| low[i] >> (j % 2 * 4) & 15 | (high[i] >> j & u8::from(dtype == Q5K)) << 4;
-                    blocks.push(Block::new(half(0) * f32::from(scale), half(2) * f32::from(min), |i| code(i) as i8));
+                    blocks.push(Block::new::<32>(half(0) * f32::from(scale), half(2) * f32::from(min), |i| {
+                        code(i) as i8
+                    }));
                 }
             }
             Q6K => {
@@ -99,12 +101,12 @@ pub fn decode(dtype: GgmlDType, bytes: &[u8], blocks: &mut Vec<Block>) {
                     let (low, high) =
                         (&bytes[side * 64 + j % 4 * 16..][..16], &bytes[128 + side * 32 + j % 2 * 16..][..16]);
                     let code = |i: usize| low[i] >> (quarter / 2 * 4) & 15 | (high[i] >> (quarter * 2) & 3) << 4;
-                    blocks.push(Block::new(half(208) * f32::from(bytes[192 + j] as i8), 0.0, |i| {
-                        code(i % 16) as i8 - 32
+                    blocks.push(Block::new::<16>(half(208) * f32::from(bytes[192 + j] as i8), 0.0, |i| {
+                        code(i) as i8 - 32
                     }));
                 }
             }
-            _ => blocks.push(Block::new(half(0), 0.0, |i| bytes[2..34][i] as i8)),
+            _ => blocks.push(Block::new::<32>(half(0), 0.0, |i| bytes[2..34][i] as i8)),
         }
     }
 }
