@@ -113,7 +113,7 @@ impl Engine {
 
     /// The tokens of a raw prompt, with BOS if the model uses one.
     pub fn tokenize(&self, text: &str) -> Result<Vec<Token>> {
-        self.tokenizer.encode(&text.into(), "")
+        self.tokenizer.encode(&text.into(), None)
     }
 
     /// SHA-256 of the model's files, which are read again for it.
@@ -135,7 +135,7 @@ impl Engine {
         let (bytes, context) = (prompt.text.len(), self.context);
         let fits = bytes <= context.saturating_mul(self.tokenizer.longest());
         ensure!(fits, "a prompt of {bytes} bytes cannot fit the model's context of {context} tokens; shorten it");
-        self.tokenizer.encode(prompt, "")
+        self.tokenizer.encode(prompt, None)
     }
 
     /// Refuses a call that could outgrow the context or the cache. Nothing is ever truncated.

@@ -36,7 +36,7 @@ impl Engine {
 impl Session<'_> {
     /// Leaves `opening`, which all episodes of a run share, out of this session's computed tokens.
     pub fn assume_cached(&self, opening: &Prompt) -> Result<()> {
-        let tokens = self.engine.tokenizer.encode(opening, "")?;
+        let tokens = self.engine.tokenizer.encode(opening, None)?;
         self.account().visit(None, &tokens);
         Ok(())
     }
@@ -44,7 +44,7 @@ impl Session<'_> {
     /// The log-probability of every token of the vocabulary, at each token of `continuation`.
     pub fn distributions(&self, prompt: &Prompt, continuation: &str) -> Result<Vec<Vec<f64>>> {
         let (engine, alone) = (self.engine, self.engine.encode(prompt)?);
-        let whole = engine.tokenizer.encode(prompt, &format!("{}{continuation}", prompt.space()))?;
+        let whole = engine.tokenizer.encode(prompt, Some(continuation))?;
         let (prompt, tail) = whole.split_at(shared_prefix(&alone, &whole));
         engine.admit(prompt.len(), tail.len())?;
         let all = || Readout::Logprobs((0..engine.tokenizer.len() as Token).collect());

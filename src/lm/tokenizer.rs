@@ -48,9 +48,11 @@ impl Tokenizer {
         self.bytes.len()
     }
 
-    /// A prompt and the text that follows it. A raw one gets BOS unless it spells it; a chat has what its template wrote.
-    pub fn encode(&self, prompt: &Prompt, continuation: &str) -> Result<Vec<Token>> {
-        let tokens = self.encode_bare(&format!("{}{continuation}", prompt.text))?;
+    /// A prompt, with a `reply` if there is one. A raw prompt gets BOS unless it spells it; a chat has what its
+    /// template wrote.
+    pub fn encode(&self, prompt: &Prompt, reply: Option<&str>) -> Result<Vec<Token>> {
+        let space = if reply.is_some() { prompt.space() } else { "" };
+        let tokens = self.encode_bare(&format!("{}{space}{}", prompt.text, reply.unwrap_or_default()))?;
         Ok(if prompt.is_chat || tokens.starts_with(&self.start) { tokens } else { [&self.start[..], &tokens].concat() })
     }
 
