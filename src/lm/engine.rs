@@ -133,7 +133,7 @@ impl Engine {
     /// A prompt's tokens. A text far past the context is refused first, as tokenizing takes 200 times its size.
     pub(super) fn encode(&self, prompt: &Prompt) -> Result<Vec<Token>> {
         let (bytes, context) = (prompt.text.len(), self.context);
-        let fits = bytes <= context.saturating_mul(self.tokenizer.longest());
+        let fits = bytes <= context.saturating_mul(self.tokenizer.longest);
         ensure!(fits, "a prompt of {bytes} bytes cannot fit the model's context of {context} tokens; shorten it");
         self.tokenizer.encode(prompt, None)
     }

@@ -11,6 +11,8 @@ use super::{Prompt, Token};
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
     bytes: Vec<Vec<u8>>,
+    /// The most bytes of one token.
+    pub longest: usize,
     special: Vec<Token>,
     /// What the tokenizer puts before a text: the BOS token, if the model uses one.
     start: Vec<Token>,
@@ -41,7 +43,7 @@ impl Tokenizer {
         }
 
         let special = added.iter().filter(|(_, token)| token.special).map(|(&token, _)| token).collect();
-        Ok(Self { inner, bytes, special, start, ends })
+        Ok(Self { inner, longest: bytes.iter().map(Vec::len).max().unwrap_or(0), bytes, special, start, ends })
     }
 
     pub fn len(&self) -> usize {
@@ -62,11 +64,6 @@ impl Tokenizer {
 
     pub fn bytes(&self, token: Token) -> &[u8] {
         &self.bytes[token as usize]
-    }
-
-    /// The most bytes of one token.
-    pub fn longest(&self) -> usize {
-        self.bytes.iter().map(Vec::len).max().unwrap_or(0)
     }
 
     pub fn is_special(&self, token: Token) -> bool {

@@ -1,7 +1,7 @@
 //! The matrix product for quantized weights: exact integer sums within a block, and f32 across blocks.
 //!
 //! A panel is a series of blocks. Each holds its codes as words of four inputs (eight, in nibbles) with the columns
-//! side by side, and then every column's scale and min.
+//! side by side, and then every column's scale and min. Bytes are kept unsigned, as x86 wants them.
 
 use half::f16;
 
@@ -9,8 +9,12 @@ use super::quant::{Block, Quant};
 use super::simd::{LANES, Simd};
 use super::tile::{WIDEST, for_each_tile};
 
-/// Words that follow a block of activations: its scale, what a min is multiplied by, and where its sums start.
-const EXTRAS: usize = 3;
+/// Words that follow a block of activations: its scale, what a min is multiplied by, and where its sums start,
+/// as one and as two halves.
+const EXTRAS: usize = 4;
+
+/// What is added to a code that is a byte. The sums start below zero by what that adds to them.
+const BIAS: u8 = 128;
 
 impl Quant {
     /// Writes one column of a panel.
@@ -20,7 +24,11 @@ impl Quant {
             let (codes, halves) = to.split_at_mut(4 * self.words() * width);
             let quads: [u32; 8] = bytemuck::cast(block.codes);
             for (word, to) in bytemuck::cast_slice_mut(codes).chunks_exact_mut(width).enumerate() {
-                to[column] = if self.nibbles { quads[2 * word] | quads[2 * word + 1] << 4 } else { quads[word] };
+                to[column] = if self.nibbles {
+                    quads[2 * word] | quads[2 * word + 1] << 4
+                } else {
+                    quads[word] ^ u32::from_ne_bytes([BIAS; 4])
+                };
             }
             for (to, value) in bytemuck::cast_slice_mut(halves).chunks_exact_mut(width).zip([block.scale, block.min]) {
                 to[column] = f16::from_f32(value);
@@ -36,7 +44,8 @@ impl Quant {
                 bytemuck::cast_slice::<u8, f16>(halves).get(row * width + column).map_or(0.0, |x| x.to_f32())
             };
             let byte = |word: usize, i: usize| codes[4 * (word * width + column) + i % 4];
-            let code = |i: usize| if self.nibbles { byte(i / 8, i) >> (i & 4) & 15 } else { byte(i / 4, i) } as i8;
+            let code =
+                |i: usize| if self.nibbles { byte(i / 8, i) >> (i & 4) & 15 } else { byte(i / 4, i) ^ BIAS } as i8;
             values.extend((0..self.block).map(|i| half(0) * f32::from(code(i)) - half(1)));
         }
     }
@@ -49,12 +58,18 @@ impl Quant {
 
 /// Rounds a row of activations to bytes, in blocks of `N`.
 #[inline(always)]
-pub fn round_row<S: Simd, const N: usize>(x: &[f32], words: &mut [f32]) {
+pub fn round_row<const N: usize>(x: &[f32], words: &mut [f32]) {
     for (values, words) in x.as_chunks::<N>().0.iter().zip(words.chunks_exact_mut(N / 4 + EXTRAS)) {
         let Block { codes, scale, .. } = Block::round(values);
-        let sum: i32 = codes[..N].iter().map(|&code| i32::from(code)).sum();
+        let half = |shift: u32| {
+            let quads: [i32; 8] = bytemuck::cast(codes);
+            quads.iter().map(|quad| (quad << shift >> 24) + (quad << shift << 8 >> 24)).sum::<i32>()
+        };
+        let (halves, start) = ([half(16), half(0)], |sum: i32| -i32::from(BIAS) * sum);
+        let sum = halves[0] + halves[1];
+        let starts = [bytemuck::cast(start(sum)), bytemuck::cast([start(halves[0]) as i16, start(halves[1]) as i16])];
         bytemuck::cast_slice_mut(&mut words[..N / 4]).copy_from_slice(&codes[..N]);
-        words[N / 4..].copy_from_slice(&[scale, -scale * sum as f32, bytemuck::cast(-S::BYTE_BIAS * sum)]);
+        words[N / 4..].copy_from_slice(&[scale, -scale * sum as f32, starts[0], starts[1]]);
     }
 }
 
@@ -83,7 +98,13 @@ pub unsafe fn multiply<S: Simd>(quant: Quant, activations: &[f32], panel: &[u8],
             step,
         };
         // SAFETY: the slices have the shapes that the tile assumes.
-        unsafe { if quant.nibbles { tile.run::<S, ROWS, true>() } else { tile.run::<S, ROWS, false>() } }
+        unsafe {
+            match quant {
+                Quant { nibbles: true, .. } => tile.run::<S, ROWS, true, true>(),
+                Quant { narrow: true, .. } if S::HALVES => tile.run::<S, ROWS, false, true>(),
+                _ => tile.run::<S, ROWS, false, false>(),
+            }
+        }
         ahead = ahead.wrapping_add(blocks * step);
     });
 }
@@ -105,7 +126,7 @@ struct Tile {
 impl Tile {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
-    unsafe fn run<S: Simd, const ROWS: usize, const NIBBLES: bool>(self) {
+    unsafe fn run<S: Simd, const ROWS: usize, const NIBBLES: bool, const NARROW: bool>(self) {
         let Self { quads, has_min, mut a, stride, mut b, c, mut ahead, step, .. } = self;
         let (width, halves) = (S::WIDTH * LANES, if NIBBLES { 2 } else { 1 });
         unsafe {
@@ -119,21 +140,21 @@ impl Tile {
 
                 let mut sums = [[S::splat(0.0); WIDEST]; ROWS];
                 let mut codes = [S::splat(0.0); WIDEST];
-                if !NIBBLES && S::BYTE_BIAS != 0 {
+                if !NIBBLES && !S::SIGNED {
                     for row in 0..ROWS {
-                        sums[row] = [S::splat(*a.add(row * stride + quads + 2)); WIDEST];
+                        sums[row] = [S::splat(*a.add(row * stride + quads + 2 + usize::from(NARROW))); WIDEST];
                     }
                 }
                 for word in 0..quads / halves {
                     for half in 0..halves {
                         for v in 0..S::WIDTH {
                             let word = S::load(b.cast::<f32>().add(v * LANES));
-                            codes[v] = if NIBBLES { S::nibbles(word, half == 1) } else { word };
+                            codes[v] = if NIBBLES { S::nibbles(word, half == 1) } else { S::bytes(word) };
                         }
                         for row in 0..ROWS {
                             let quad = S::splat(*a.add(row * stride + word * halves + half));
                             for v in 0..S::WIDTH {
-                                sums[row][v] = S::dot_codes::<NIBBLES>(quad, codes[v], sums[row][v]);
+                                sums[row][v] = S::dot_codes::<NARROW>(quad, codes[v], sums[row][v]);
                             }
                         }
                     }
@@ -143,7 +164,7 @@ impl Tile {
                     let scales = S::load_f16(b.cast::<f16>().add(v * LANES));
                     for row in 0..ROWS {
                         let (extras, c) = (a.add(row * stride + quads), c.add(row * width + v * LANES));
-                        let sum = S::mul(S::to_f32::<NIBBLES>(sums[row][v]), scales);
+                        let sum = S::mul(S::to_f32::<NARROW>(sums[row][v]), scales);
                         let mut total = S::fma(sum, S::splat(*extras), S::load(c));
                         if NIBBLES || has_min {
                             total = S::fma(

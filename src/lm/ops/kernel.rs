@@ -13,6 +13,8 @@ pub enum Kernel {
     Avx512,
     /// AVX2 with FMA in f32
     Avx2,
+    /// Arm's NEON in f32, with its dot product of bytes
+    Neon,
     /// Whatever the compiler makes of plain loops
     Portable,
     /// Stock candle ops in f32: the slow reference
@@ -38,7 +40,9 @@ impl Kernel {
             Self::Avx512 => Self::Avx2.is_available() && has!("avx512f") && has!("avx512vnni"),
             #[cfg(target_arch = "x86_64")]
             Self::Avx2 => has!("avx2") && has!("fma") && has!("f16c"),
-            _ => !matches!(self, Self::Avx512Bf16 | Self::Avx512 | Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => std::arch::is_aarch64_feature_detected!("dotprod"),
+            _ => !matches!(self, Self::Avx512Bf16 | Self::Avx512 | Self::Avx2 | Self::Neon),
         }
     }
 }
@@ -85,6 +89,8 @@ macro_rules! dispatch {
             Kernel::Avx512 => dispatch!(@ Avx512<false>, $S => $body),
             #[cfg(target_arch = "x86_64")]
             Kernel::Avx2 => dispatch!(@ Avx2, $S => $body),
+            #[cfg(target_arch = "aarch64")]
+            Kernel::Neon => dispatch!(@ $crate::lm::ops::neon::Neon, $S => $body),
             #[cfg(test)]
             Kernel::Emulated => dispatch!(@ Portable<4, true>, $S => $body),
             _ => dispatch!(@ Portable<1, false>, $S => $body),

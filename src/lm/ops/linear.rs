@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
+use candle_core::quantized::ggml_file;
 use candle_core::{CpuStorage, Device, InplaceOp2, Layout, Tensor};
 use rayon::prelude::*;
 
 use super::packed::{Format, Matrix, Packed};
-use super::quant::INT8;
+use super::quant::{Block, INT8};
 use super::{Columns, Ops, elements, elements_mut};
 
 pub enum Linear {
@@ -44,7 +44,10 @@ impl Linear {
         }
         let plain = |matrix: &M| match format(matrix)? {
             Format::Quant(INT8) if matrix.dtype().block_size() == 1 => {
-                Ok(QTensor::quantize(&dequantize(matrix)?, GgmlDType::Q8_0)?.dequantize(&Device::Cpu)?)
+                let values = dequantize(matrix)?.flatten_all()?.to_vec1()?;
+                let blocks = values.as_chunks::<32>().0.iter().map(Block::round);
+                let rounded = blocks.flat_map(|block| block.codes.map(|code| block.scale * f32::from(code)));
+                Ok(Tensor::from_iter(rounded, &Device::Cpu)?.reshape(matrix.dims())?)
             }
             _ => dequantize(matrix),
         };

@@ -14,6 +14,8 @@ mod integer;
 mod kernel;
 mod linear;
 mod math;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod packed;
 mod quant;
 mod rowwise;

@@ -154,8 +154,8 @@ impl Packed {
         words.par_chunks_mut(stride).zip(x.par_chunks(self.inputs)).with_min_len(4).for_each(|(words, x)| {
             dispatch!(self.ops, |S| match rounding {
                 Rounding::Bf16 => words.iter_mut().zip(x.as_chunks().0).for_each(|(to, &[a, b])| *to = pair(a, b)),
-                Rounding::Bytes { block: 16 } => integer::round_row::<S, 16>(x, words),
-                Rounding::Bytes { .. } => integer::round_row::<S, 32>(x, words),
+                Rounding::Bytes { block: 16 } => integer::round_row::<16>(x, words),
+                Rounding::Bytes { .. } => integer::round_row::<32>(x, words),
             });
         });
         Some(words)

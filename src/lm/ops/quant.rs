@@ -11,9 +11,11 @@ pub struct Quant {
     /// Weights a block: 16 or 32.
     pub block: usize,
     pub has_min: bool,
+    /// Whether each [half](Block::round) of a block's product with rounded activations fits in 16 bits.
+    pub narrow: bool,
 }
 
-pub const INT8: Quant = Quant { nibbles: false, block: 32, has_min: false };
+pub const INT8: Quant = Quant { nibbles: false, block: 32, has_min: false, narrow: true };
 
 impl Quant {
     /// The form that holds a GGUF type's codes unchanged.
@@ -23,7 +25,8 @@ impl Quant {
             Q4_0 | Q4_1 | Q4K => Some(Self { nibbles: true, has_min: true, ..INT8 }),
             Q5_1 | Q5K => Some(Self { has_min: true, ..INT8 }),
             Q6K => Some(Self { block: 16, ..INT8 }),
-            Q5_0 | Q8_0 => Some(INT8),
+            Q5_0 => Some(INT8),
+            Q8_0 => Some(Self { narrow: false, ..INT8 }),
             _ => None,
         }
     }
@@ -56,13 +59,26 @@ impl Block {
         Self { codes, scale, min }
     }
 
-    /// Rounds `N` values, 32 at most, to codes from -127 to 127.
+    /// Rounds `N` values, 32 at most, to signed bytes that are small enough for products in 16 bits, which AVX2 makes
+    /// twice as fast as wider ones. Neighbouring codes form pairs, and every other pair one half of the block.
+    ///
+    /// - A pair's codes, and its sum, are within 128 of zero, so its product with any unsigned bytes fits.
+    /// - A half's length is at most 181, so its product with another such half fits, by Cauchy-Schwarz.
     #[inline(always)]
     pub fn round<const N: usize>(values: &[f32; N]) -> Self {
         // Compared as bits, NaN is the largest, so it reaches the result instead of being rounded away.
-        let scale = f32::from_bits(values.iter().fold(0, |peak, value| value.abs().to_bits().max(peak))) / 127.0;
-        let inverse = scale.max(f32::MIN_POSITIVE).recip();
-        Self::new::<N>(scale, 0.0, |i| (values[i] * inverse + super::math::ROUND).to_bits() as i8)
+        let reach = |&[a, b]: &[f32; 2]| a.abs().to_bits().max(b.abs().to_bits()).max((a + b).abs().to_bits());
+        let peak = f32::from_bits(values.as_chunks().0.iter().map(reach).fold(0, u32::max)) / 127.0;
+        let inverse = peak.max(f32::MIN_POSITIVE).recip();
+        let mut squares = [0.0; 8];
+        for values in values.as_chunks::<8>().0 {
+            squares = std::array::from_fn(|i| squares[i] + (values[i] * inverse).powi(2));
+        }
+        let half = |i: usize| (squares[i] + squares[i + 4]) + (squares[i + 1] + squares[i + 5]);
+        // Rounding lengthens a half by 2 at most.
+        let excess = (half(0).max(half(2)).sqrt() / 178.9).max(1.0);
+        let inverse = inverse / excess;
+        Self::new::<N>(peak * excess, 0.0, |i| (values[i] * inverse + super::math::ROUND).to_bits() as i8)
     }
 }
 
@@ -107,6 +123,33 @@ pub fn decode(dtype: GgmlDType, bytes: &[u8], blocks: &mut Vec<Block>) {
                 }
             }
             _ => blocks.push(Block::new::<32>(half(0), 0.0, |i| bytes[2..34][i] as i8)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand_chacha::ChaCha8Rng;
+    use rand_chacha::rand_core::{RngCore, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn rounded_blocks_cannot_overflow_16_bits() {
+        let mut random = ChaCha8Rng::seed_from_u64(0);
+        for round in 0..20_000 {
+            // From values that are all alike to a few outliers, and from tiny to huge.
+            let (power, size) = (round % 12, 10_f32.powi(round % 61 - 30));
+            let values = [(); 32].map(|()| (random.next_u32() as i32 as f32 / i32::MAX as f32).powi(power) * size);
+            let Block { codes, scale, .. } = Block::round(&values);
+            assert!(values.iter().zip(codes).all(|(value, code)| (value / scale - f32::from(code)).abs() < 0.501));
+            let codes = codes.map(i32::from);
+            let pairs = codes.as_chunks::<2>().0;
+            assert!(pairs.iter().all(|[a, b]| (a + b).abs() <= 128), "{codes:?}");
+            for half in 0..2 {
+                let squares: i32 = pairs.iter().skip(half).step_by(2).flatten().map(|code| code * code).sum();
+                assert!(squares <= i16::MAX.into(), "{codes:?}");
+            }
         }
     }
 }

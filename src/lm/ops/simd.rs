@@ -17,8 +17,10 @@ pub trait Simd {
     const HEIGHT: usize = 6;
     /// Whether bf16 weights go through [`Self::dot`].
     const DOT: bool = false;
-    /// What [`Self::dot_codes`] adds to every code that is a byte, for an instruction that wants them unsigned.
-    const BYTE_BIAS: i32 = 0;
+    /// Whether [`Self::dot_codes`] keeps narrow sums as two of 16 bits, which wrap around.
+    const HALVES: bool = false;
+    /// Whether [`Self::bytes`] takes the bias off, for an instruction that wants signed codes.
+    const SIGNED: bool = false;
 
     /// Runs `body` in a function that may use the instruction set.
     unsafe fn enable<R>(body: impl FnOnce() -> R) -> R;
@@ -33,9 +35,15 @@ pub trait Simd {
     /// The low or the `high` half of every byte.
     unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V;
     /// Adds to each lane of `sums` the dot product of that lane's four signed bytes in `a` and four `codes`.
-    /// Sums over nibbles may be in a form of their own, which holds eight such steps.
-    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V;
-    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V;
+    /// `NARROW` is [`Quant::narrow`](super::quant::Quant::narrow).
+    unsafe fn dot_codes<const NARROW: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V;
+    unsafe fn to_f32<const NARROW: bool>(sums: Self::V) -> Self::V;
+
+    /// Codes that are stored as biased bytes, as [`Self::dot_codes`] takes them.
+    #[inline(always)]
+    unsafe fn bytes(biased: Self::V) -> Self::V {
+        biased
+    }
 
     #[inline(always)]
     unsafe fn load(from: *const f32) -> Self::V {
@@ -83,7 +91,6 @@ impl<const WIDTH: usize, const DOT: bool> Simd for Portable<WIDTH, DOT> {
     type V = [f32; LANES];
     const WIDTH: usize = WIDTH;
     const DOT: bool = DOT;
-    const BYTE_BIAS: i32 = if DOT { 128 } else { 0 };
 
     unsafe fn enable<R>(body: impl FnOnce() -> R) -> R {
         body()
@@ -121,14 +128,14 @@ impl<const WIDTH: usize, const DOT: bool> Simd for Portable<WIDTH, DOT> {
     }
 
     #[inline(always)]
-    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
-        let byte = |lane: f32, k: u32| (lane.to_bits() << (8 * k)) as i32 >> 24;
-        let product = |i: usize, k| byte(a[i], k) * (byte(codes[i], k) + if NIBBLES { 0 } else { Self::BYTE_BIAS });
+    unsafe fn dot_codes<const NARROW: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
+        let byte = |lane: f32, k: u32| (lane.to_bits() >> (8 * k)) as u8;
+        let product = |i: usize, k| i32::from(byte(a[i], k) as i8) * i32::from(byte(codes[i], k));
         from_fn(|i| f32::from_bits((sums[i].to_bits() as i32 + (0..4).map(|k| product(i, k)).sum::<i32>()) as u32))
     }
 
     #[inline(always)]
-    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V {
+    unsafe fn to_f32<const NARROW: bool>(sums: Self::V) -> Self::V {
         from_fn(|i| sums[i].to_bits() as i32 as f32)
     }
 }

@@ -28,6 +28,7 @@ impl Simd for Avx2 {
     const WIDTH: usize = 1;
     // Six rows would leave no register for widening bf16, and run at two thirds of the speed.
     const HEIGHT: usize = 5;
+    const HALVES: bool = true;
 
     #[target_feature(enable = "avx2,fma,f16c")]
     unsafe fn enable<R>(body: impl FnOnce() -> R) -> R {
@@ -76,25 +77,20 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
+    unsafe fn dot_codes<const NARROW: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
         unsafe {
-            if NIBBLES {
-                // Eight steps of 2 x 15 x 127 fit in 16 bits.
-                return both!(|a, codes, sums| _mm256_add_epi16(sums, _mm256_maddubs_epi16(codes, a)));
-            }
-            // One factor must be unsigned, so its sign moves to the other. A bias would overflow.
-            both!(|a, codes, sums| {
-                let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(codes), _mm256_sign_epi8(a, codes));
-                _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+            both!(|a, codes, sums| match _mm256_maddubs_epi16(codes, a) {
+                pairs if NARROW => _mm256_add_epi16(sums, pairs),
+                pairs => _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))),
             })
         }
     }
 
     #[inline(always)]
-    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V {
+    unsafe fn to_f32<const NARROW: bool>(sums: Self::V) -> Self::V {
         unsafe {
             both!(|sums| {
-                let sums = if NIBBLES { _mm256_madd_epi16(sums, _mm256_set1_epi16(1)) } else { sums };
+                let sums = if NARROW { _mm256_madd_epi16(sums, _mm256_set1_epi16(1)) } else { sums };
                 _mm256_castps_si256(_mm256_cvtepi32_ps(sums))
             })
         }
@@ -139,7 +135,6 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     type V = __m512;
     const WIDTH: usize = 4;
     const DOT: bool = BF16;
-    const BYTE_BIAS: i32 = 128;
 
     unsafe fn enable<R>(body: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx512f,avx512vnni,avx512bf16")]
@@ -193,16 +188,15 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     }
 
     #[inline(always)]
-    unsafe fn dot_codes<const NIBBLES: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
+    unsafe fn dot_codes<const NARROW: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
         unsafe {
-            let codes = _mm512_castps_si512(codes);
-            let unsigned = if NIBBLES { codes } else { _mm512_xor_si512(codes, _mm512_set1_epi8(i8::MIN)) };
-            _mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sums), unsigned, _mm512_castps_si512(a)))
+            let (a, codes, sums) = (_mm512_castps_si512(a), _mm512_castps_si512(codes), _mm512_castps_si512(sums));
+            _mm512_castsi512_ps(_mm512_dpbusd_epi32(sums, codes, a))
         }
     }
 
     #[inline(always)]
-    unsafe fn to_f32<const NIBBLES: bool>(sums: Self::V) -> Self::V {
+    unsafe fn to_f32<const NARROW: bool>(sums: Self::V) -> Self::V {
         unsafe { _mm512_cvtepi32_ps(_mm512_castps_si512(sums)) }
     }
 
