@@ -3,11 +3,12 @@
 //! The model at its stored precision plays dev tasks, and the int8 one is asked the same questions on the side.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tree_planner::experiment::suite::Suite;
 use tree_planner::lm::{Engine, LanguageModel, Message, Options, Prompt, Sample, Sampling, Session, Source, Tokens};
-use tree_planner::planner::{Agent, Planner, Prompts, Settings, Tools, TreePlanner};
+use tree_planner::planner::{Agent, Method, Prompts, Settings, Task, Tools};
 use tree_planner::world::virtualhome::DEFAULT_HOUSE;
 
 struct Shadowed<'a> {
@@ -46,6 +47,10 @@ impl LanguageModel for Shadowed<'_> {
     fn tokens(&self) -> Tokens {
         self.stored.tokens()
     }
+
+    fn clock(&self) -> Duration {
+        self.stored.clock()
+    }
 }
 
 fn main() -> Result<()> {
@@ -67,7 +72,7 @@ fn main() -> Result<()> {
     for entry in suite.entries.iter().rev().filter(|entry| entry.house == DEFAULT_HOUSE).take(tasks.parse()?) {
         let (mut world, mut listener) = (entry.household()?, |_| {});
         let agent = &mut Agent::new(&mut world, &mut listener);
-        TreePlanner::sample(tools, &settings, &entry.task, 0, agent)?.run(agent)?;
+        Method::Tree.start(tools, &settings, &Task::new(&entry.task), agent)?.run(agent)?;
     }
     let (divergences, changed) = (model.divergences.into_inner()?, model.changed.into_inner()?);
     let mean = divergences.iter().sum::<f64>() / divergences.len() as f64;

@@ -1,8 +1,14 @@
 //! Reading and hashing text, and wording mistakes in it.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fmt::Display,
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
@@ -11,17 +17,34 @@ const MAX_MIB: u64 = 256;
 
 /// Reads a UTF-8 file of at most 256 MiB, without its byte order mark.
 pub fn read(path: &Path) -> Result<String> {
-    let name = path.display();
+    read_from(File::open(path).with_context(|| format!("cannot read {}", path.display()))?, path.display())
+}
+
+/// As [`read`], from a source of that name.
+pub fn read_from(source: impl Read, name: impl Display) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {name}"))?;
+    source.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     ensure!(bytes.len() as u64 <= MAX_MIB << 20, "{name} is larger than the limit of {MAX_MIB} MiB for a text file");
     let text = str::from_utf8(&bytes).map_err(|error| {
         let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
         anyhow!("{name} is not UTF-8 text (line {line}); save it as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// The text of the built-in `kind` of thing that has this name, or else of the file.
+pub fn built_in_or_file(kind: &str, name_or_path: &str, built_in: &[(&str, &str)]) -> Result<String> {
+    if let Some((_, text)) = built_in.iter().find(|(name, _)| *name == name_or_path) {
+        return Ok((*text).into());
+    }
+    let (path, names) = (Path::new(name_or_path), built_in.iter().map(|(name, _)| name).join(", "));
+    ensure!(path.exists(), "there is no {kind} \"{name_or_path}\"; give a file or one of {names}");
+    read(path)
+}
+
+/// A JSON value as people write it: a string without its quotes.
+pub fn plain(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 /// Reads a JSON file into `T`.
@@ -32,6 +55,28 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 /// A text's SHA-256, in hexadecimal.
 pub fn sha256(text: &str) -> String {
     format!("{:x}", Sha256::digest(text))
+}
+
+/// The SHA-256 of some files in a row.
+pub fn sha256_of_files(paths: &[PathBuf]) -> Result<String> {
+    let mut hash = Sha256::new();
+    for path in paths {
+        let copied = File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut hash));
+        copied.with_context(|| format!("cannot read {}", path.display()))?;
+    }
+    Ok(format!("{:x}", hash.finalize()))
+}
+
+/// A seed that depends on all of `text`, so that neighbouring ones share no random stream.
+pub fn seed(text: &str) -> u64 {
+    let hash = Sha256::digest(text);
+    u64::from_le_bytes(std::array::from_fn(|i| hash[i]))
+}
+
+/// A name's words in lower case, with underscores between them.
+pub fn slug(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join("_").to_lowercase()
 }
 
 /// Whether a file that may be JSON or TOML is meant as JSON.

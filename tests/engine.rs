@@ -115,7 +115,7 @@ fn cold_warm_evicted_and_batched_runs_agree_bit_for_bit() {
             let (threads, kernel) = (NonZeroUsize::new(threads), Some(kernel));
             Engine::load(
                 model.path(),
-                &Options { threads, kernel, int8, kv_cache_bytes: tokens * TOKEN_BYTES, chat_template: None },
+                &Options { threads, kernel, int8, kv_cache_bytes: tokens * TOKEN_BYTES, ..Options::default() },
             )
             .unwrap()
         };

@@ -61,9 +61,8 @@ fn the_test_split_spans_houses_and_lengths() {
 }
 
 #[test]
-fn the_examples_run_in_the_default_house() {
-    assert_eq!(examples().len(), 4);
-    for (task, plan) in examples() {
+fn the_fixed_examples_run_in_the_default_house() {
+    for (task, plan) in examples().into_iter().take(4) {
         let mut household = Household::new(&house(DEFAULT_HOUSE).unwrap()).unwrap();
         assert!((4..=9).contains(&plan.len()), "{task}");
         for action in plan {

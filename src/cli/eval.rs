@@ -1,27 +1,41 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use clap::ArgMatches;
+use clap::parser::ValueSource;
 use globset::GlobMatcher;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::HumanDuration;
 use serde_json::json;
-use tree_planner::experiment::episode::{Episode, Method, Planning};
+use tree_planner::experiment::arm::{Arm, Conditions, Player};
+use tree_planner::experiment::episode::Episode;
+use tree_planner::experiment::given::Plans;
+use tree_planner::experiment::play::{Equipment, Model};
 use tree_planner::experiment::runner::{Runner, Selection};
 use tree_planner::experiment::suite::Suite;
-use tree_planner::report::Report;
+use tree_planner::experiment::sweep::Experiment;
+use tree_planner::report::{Analysis, Format, Report};
+use tree_planner::text;
 
 use super::model::ModelArgs;
 use super::planner::PlannerArgs;
 use super::{Output, log, values};
 
+const MAX_REPEATS: usize = 10_000;
+
 #[derive(clap::Args)]
 pub struct Args {
+    /// `paper`, `quick`, `results`, `deciding` or an experiment file; flags override it
+    #[arg(long, value_name = "FILE")]
+    experiment: Option<String>,
     /// `household`, `household-dev` or a suite file
-    #[arg(long)]
-    suite: String,
+    #[arg(long, required_unless_present = "experiment")]
+    suite: Option<String>,
     /// The methods, with commas between them
-    #[arg(long, required = true, value_delimiter = ',')]
-    method: Vec<Name>,
+    #[arg(long, required_unless_present = "experiment", value_delimiter = ',')]
+    method: Vec<Player>,
     /// The run folder; the same command takes up an unfinished run
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -31,64 +45,95 @@ pub struct Args {
     /// Only the episodes whose id matches, such as '*@1'
     #[arg(long, value_name = "GLOB", value_parser = values::glob)]
     only: Option<GlobMatcher>,
-    /// Times to play each entry, each with random streams of its own
-    #[arg(long, value_name = "R", default_value_t = 1, value_parser = values::count(10_000))]
-    repeats: usize,
+    /// Times to play each entry, each with random streams of its own [default: 1]
+    #[arg(long, value_name = "R", value_parser = values::count(MAX_REPEATS))]
+    repeats: Option<usize>,
     /// Play every Nth episode, from the Ith on; I counts from 0
     #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = values::shard)]
     shard: (usize, usize),
     /// Episodes that share forward passes; the results do not depend on it
-    #[arg(long, value_name = "N", default_value = "4", value_parser = values::threads())]
+    #[arg(long, value_name = "N", default_value = "8", value_parser = values::threads())]
     parallel: NonZeroUsize,
+    /// For the method `given`: a JSON object with a plan for each episode id
+    #[arg(long, value_name = "FILE")]
+    plans: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    conditions: Conditions,
     #[command(flatten)]
     planner: PlannerArgs,
     #[command(flatten)]
     model: ModelArgs,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Name {
-    /// Tree-Planner
-    Tree,
-    /// The entry's own program, with no model
-    Gold,
+impl Args {
+    /// Takes from the experiment file whatever no flag gives, and returns its arms.
+    fn merge(&mut self, matches: &ArgMatches) -> Result<Vec<Arm>> {
+        values::check(self.conditions.settings.validate());
+        let file = self.experiment.as_deref().map(Experiment::load).transpose()?.unwrap_or_default();
+        let typed = |name: &str| matches.value_source(name) == Some(ValueSource::CommandLine);
+        let flags = self.conditions.to_map()?.into_iter().filter(|(name, _)| typed(name)).collect();
+        let arms = file.arms(&self.method, &flags)?;
+        ensure!(!arms.is_empty(), "the experiment names no method; add `method = [...]` or give --method");
+        let scores_plans = arms.iter().any(|arm| arm.player == Player::Given);
+        ensure!(scores_plans == self.plans.is_some(), "--method given and --plans go together");
+
+        let Experiment { suite, scenes, only, repeats, model, quantize, seed, prompts, .. } = file;
+        ensure!(
+            repeats.is_none_or(|count| (1..=MAX_REPEATS).contains(&count)),
+            "repeats must be from 1 to {MAX_REPEATS}"
+        );
+        self.suite = self.suite.take().or(suite);
+        self.scenes = self.scenes.take().or(scenes);
+        self.only = self.only.take().or(only.as_deref().map(values::glob).transpose()?);
+        self.repeats = self.repeats.or(repeats);
+        self.planner.prompts = self.planner.prompts.take().or(prompts);
+        self.model.quantize = self.model.quantize.or(quantize.as_deref().map(str::parse).transpose()?);
+        self.model.seed = seed.filter(|_| !typed("seed")).unwrap_or(self.model.seed);
+        self.model.model = model.filter(|_| !typed("model")).unwrap_or(self.model.model.clone());
+        Ok(arms)
+    }
 }
 
-pub fn run(args: Args) -> Result<()> {
-    let suite = Suite::load(&args.suite, args.scenes.as_deref())?;
-    let episodes = Selection { only: args.only, repeats: args.repeats, shard: args.shard }.episodes(&suite)?;
-    let load = || anyhow::Ok((args.planner.prompts()?, args.planner.embedder()?, args.model.load_for_planning()?));
-    let loaded = args.method.contains(&Name::Tree).then(load).transpose()?;
-    let planning = loaded.as_ref().map(|(prompts, embedder, engine)| Planning {
-        engine,
-        model_name: &args.model.model,
-        prompts,
-        embedder: embedder.as_ref(),
-        settings: args.planner.settings(),
-        seed: args.model.seed,
-    });
-    let methods =
-        args.method.contains(&Name::Gold).then_some(Method::Gold).into_iter().chain(planning.iter().map(Method::Tree));
-    // Every method's settings are checked against the folder before any episode runs.
-    let runners = methods.map(|method| Ok((method.name(), Runner::new(&args.out, &suite, method, &episodes)?)));
-    for (name, runner) in runners.collect::<Result<Vec<_>>>()? {
-        log(format_args!("{name}: {} of {} episodes to play", runner.pending(), episodes.len()));
-        let bar = ProgressBar::new(runner.pending() as u64);
-        bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len}, {eta} left")?);
-        runner.play(args.parallel, &|episode| {
-            bar.suspend(|| log(format_args!("{name} {}", describe(episode))));
-            bar.inc(1);
-        })?;
-        bar.finish_and_clear();
+pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
+    let arms = args.merge(matches)?;
+    let suite = args.suite.as_deref().context("the experiment names no suite; add `suite = ...` or give --suite")?;
+    let suite = Suite::load(suite, args.scenes.as_deref())?;
+    if !suite.unscored.is_empty() {
+        log(format_args!("The suite lists {} programs under `unscored`; they are not played", suite.unscored.len()));
     }
-    let computed = planning.map(|planning| planning.engine.computed());
+    let selection = Selection { only: args.only.take(), repeats: args.repeats.unwrap_or(1), shard: args.shard };
+    let episodes = selection.episodes(&suite)?;
+    let plans = args.plans.as_deref().map(|path| Plans::load(path, &suite)).transpose()?;
+
+    let embeds = arms.iter().any(|arm| arm.method().is_some_and(|method| method.embeds(&arm.conditions.settings)));
+    let load =
+        || anyhow::Ok((args.planner.prompts()?, args.planner.embedder(embeds)?, args.model.load_for_planning()?));
+    let loaded = arms.iter().any(|arm| arm.method().is_some()).then(load).transpose()?;
+    let model = loaded.as_ref().map(|(prompts, embedder, engine)| {
+        let (name, seed) = (&args.model.model, args.model.seed);
+        engine.digest().map(|digest| Model { engine, name, digest, prompts, embedder: embedder.as_ref(), seed })
+    });
+    let build = text::sha256_of_files(&[std::env::current_exe()?])?;
+    let equipment = Equipment { model: model.transpose()?, plans: plans.as_ref(), build };
+
+    let runner = Runner::new(&args.out, &suite, &equipment, &arms, &episodes)?;
+    let (start, pending, done) = (Instant::now(), runner.pending(), AtomicUsize::new(0));
+    log(format_args!("{pending} of {} episodes to play", episodes.len() * arms.len()));
+    runner.play(args.parallel, &|arm, episode| {
+        let done = done.fetch_add(1, Relaxed) + 1;
+        let left = HumanDuration(start.elapsed().mul_f64((pending - done) as f64 / done as f64));
+        log(format_args!("[{done}/{pending}, {left} left] {} {}", arm.name, describe(episode)));
+    })?;
+    let (computed, seconds) =
+        (equipment.model.as_ref().map(|model| model.engine.computed()), start.elapsed().as_secs_f64());
     if let Some(computed) = computed {
-        log(format_args!("The engine computed {computed} tokens in all"));
+        log(format_args!("The engine computed {computed} tokens in {seconds:.1} s"));
     }
     let report = Report::new(&[args.out])?;
-    args.output.print(json!({ "rows": report.rows, "engine_tokens": computed.unwrap_or(0) }), &report)
+    let json = json!({ "rows": report.rows(), "engine_tokens": computed.unwrap_or(0), "engine_seconds": seconds });
+    args.output.print(json, report.table(Analysis::Main).render(Format::Text)?)
 }
 
 fn describe(episode: &Episode) -> String {

@@ -3,6 +3,7 @@
 mod bench;
 mod doctor;
 mod eval;
+mod import;
 mod model;
 mod models;
 mod plan;
@@ -17,6 +18,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
+use clap::{CommandFactory, FromArgMatches};
 use serde::Serialize;
 
 /// A task planner for embodied agents, with the language model inside the process
@@ -26,9 +28,11 @@ pub enum Command {
     /// Plan a task and carry it out in a house
     Plan(plan::Args),
     /// Run methods over a suite and keep one record an episode
-    Eval(eval::Args),
-    /// Print the table for run folders
+    Eval(Box<eval::Args>),
+    /// Print tables for run folders
     Report(report::Args),
+    /// Turn public data into a suite
+    Import(import::Args),
     /// Run a script in a house
     Replay(replay::Args),
     /// Sample continuations of a text
@@ -44,10 +48,13 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn run(self) -> Result<()> {
-        match self {
+    /// Reads the command line and does what it says.
+    pub fn run() -> Result<()> {
+        let matches = Self::command().get_matches();
+        match Self::from_arg_matches(&matches)? {
             Self::Plan(args) => plan::run(args),
-            Self::Eval(args) => eval::run(args),
+            Self::Eval(args) => eval::run(*args, matches.subcommand().map_or(&matches, |(_, own)| own)),
+            Self::Import(args) => import::run(args),
             Self::Report(args) => report::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Sample(args) => sample::run(args),

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,9 +18,9 @@ pub struct ModelArgs {
     /// A preset (`models` lists them), a hub id, a folder or a GGUF file
     #[arg(long, default_value = presets()[0].name.as_str())]
     pub model: String,
-    /// Round the weights as they load: faster and smaller, but less exact [default: as stored]
-    #[arg(long, value_name = "TYPE", value_parser = ["int8"])]
-    quantize: Option<String>,
+    /// int8 rounds the weights as they load: faster and smaller, but less exact [default: none]
+    #[arg(long, value_name = "TYPE")]
+    pub quantize: Option<Quantize>,
     /// In place of the model's own: plain, llama-2 or a Jinja file
     #[arg(long, value_name = "TEMPLATE")]
     chat_template: Option<String>,
@@ -31,6 +32,24 @@ pub struct ModelArgs {
     /// The seed of all random choices
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quantize {
+    None,
+    Int8,
+}
+
+impl FromStr for Quantize {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "none" => Ok(Self::None),
+            "int8" => Ok(Self::Int8),
+            _ => bail!("quantize is int8 or none, not \"{text}\""),
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -77,7 +96,8 @@ impl ModelArgs {
             threads: self.device.threads,
             kernel: self.device.kernel,
             kv_cache_bytes: self.kv_cache_mb << 20,
-            int8: self.quantize.is_some(),
+            int8: self.quantize == Some(Quantize::Int8),
+            memo: true,
             chat_template: self.chat_template.as_deref().map(chat_template).transpose()?,
         };
         let (path, start) = (fetch(&Source::parse(&self.model)?)?, Instant::now());

@@ -20,7 +20,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Download all that a run needs: the models, and BERT for --no-grammar
+    /// Download all that a run needs: the models, and BERT
     Pull {
         /// Presets or hub ids
         #[arg(default_value = presets()[0].name.as_str())]

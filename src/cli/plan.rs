@@ -1,10 +1,11 @@
-use std::time::Instant;
+use std::collections::HashMap;
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde_json::json;
 use termtree::Tree;
 use tree_planner::lm::LanguageModel;
-use tree_planner::planner::{ActionTree, Agent, Ending, Event, NodeId, Plan, Planner, Tools, TreePlanner};
+use tree_planner::planner::{Agent, Branch, Ending, Event, Method, Plan, Settings, Task, Tools};
 use tree_planner::world::virtualhome::{DEFAULT_HOUSE, Household, house};
 
 use super::model::ModelArgs;
@@ -20,10 +21,12 @@ pub struct Args {
     #[arg(long, value_name = "HOUSE", default_value = DEFAULT_HOUSE)]
     scene: String,
     /// The planning method
-    #[arg(long, default_value = "tree", value_parser = ["tree"])]
-    method: String,
+    #[arg(long, default_value = "tree")]
+    method: Method,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    settings: Settings,
     #[command(flatten)]
     planner: PlannerArgs,
     #[command(flatten)]
@@ -31,17 +34,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    values::check(args.settings.validate());
     let mut world = Household::new(&house(&args.scene)?)?;
-    let (settings, prompts, embedder) = (args.planner.settings(), args.planner.prompts()?, args.planner.embedder()?);
+    let (prompts, embedder) = (args.planner.prompts()?, args.planner.embedder(args.method.embeds(&args.settings))?);
     let engine = args.model.load_for_planning()?;
     let session = engine.session();
     let tools = Tools { model: &session, prompts: &prompts, embedder: embedder.as_ref().map(|bert| bert as _) };
     // With --json, the story is progress. Otherwise a closed pipe shows when the last line is printed.
     let tell = |text: String| if args.output.json { log(text) } else { print(text).unwrap_or(()) };
 
-    let (start, mut steps, mut corrections) = (Instant::now(), Vec::new(), 0);
+    let (mut steps, mut corrections) = (Vec::new(), 0);
     let mut listener = |event: Event| {
-        tell(describe(&event));
+        describe(&event, &args.task).into_iter().for_each(tell);
         match event {
             Event::Step { action, error, undo } => {
                 steps.push(json!({ "action": action, "ok": error.is_none(), "error": error, "undo": undo }));
@@ -51,16 +55,15 @@ pub fn run(args: Args) -> Result<()> {
         }
     };
     let agent = &mut Agent::new(&mut world, &mut listener);
-    log(format_args!("Sampling {} plans", settings.samples));
-    let mut planner = TreePlanner::sample(tools, &settings, &args.task, args.model.seed, agent)?;
-    tell(draw(planner.tree(), ActionTree::ROOT, args.task.clone()).to_string());
-    let ending = planner.run(agent)?;
+    let task = Task { seed: args.model.seed, ..Task::new(&args.task) };
+    log("Planning");
+    let ending = args.method.start(tools, &args.settings, &task, agent)?.run(agent)?;
 
-    let (seconds, used) = (start.elapsed().as_secs_f64(), session.tokens());
+    let (seconds, used) = (session.clock().as_secs_f64(), session.tokens());
     let verdict = match ending {
         Ending::Finished => "Reached the end of a plan",
         Ending::OutOfCorrections => "Stopped with no correction left",
-        Ending::CutOff => "Stopped where the plan was cut off at --max-tokens",
+        Ending::CutOff => "Stopped where the plan was cut off at --max-tokens or --max-steps",
         Ending::OutOfPlans => "Stopped with no plan left",
     };
     args.output.print(
@@ -74,20 +77,27 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// The tree with the number of plans at each branch. Steps with no fork between them share one entry.
-fn draw(tree: &ActionTree, node: NodeId, label: String) -> Tree<String> {
-    let branches = tree.children(node).into_iter().map(|(first, node)| {
-        let (mut label, mut node) = (format!("{first}  ×{}", tree.plans(*node)), *node);
-        while let [(next, child)] = tree.children(node)[..] {
-            (label, node) = (format!("{label}\n{next}"), *child);
-        }
-        draw(tree, node, label)
-    });
-    Tree::new(label).with_multiline(true).with_leaves(branches)
+fn draw(tree: &[Branch], task: &str) -> Tree<String> {
+    type Children<'a> = HashMap<Option<usize>, Vec<(usize, &'a Branch)>>;
+    fn below(children: &Children, node: Option<usize>, label: String) -> Tree<String> {
+        let of = |node| children.get(&node).map_or(&[][..], Vec::as_slice);
+        let branches = of(node).iter().map(|&(mut node, first)| {
+            let mut label = format!("{}  ×{}", first.step, first.plans);
+            while let [(child, next)] = *of(Some(node)) {
+                (label, node) = (format!("{label}\n{}", next.step), child);
+            }
+            below(children, Some(node), label)
+        });
+        Tree::new(label).with_multiline(true).with_leaves(branches)
+    }
+    below(&tree.iter().enumerate().into_group_map_by(|(_, branch)| branch.parent), None, task.into())
 }
 
-fn describe(event: &Event) -> String {
-    match event {
-        Event::Sampled { plans } => {
+fn describe(event: &Event, task: &str) -> Option<String> {
+    Some(match event {
+        Event::Asked { .. } => return None,
+        Event::Noted { note } => format!("note    {note}"),
+        Event::Sampled { plans, tree } => {
             let count = |test: fn(&&Plan) -> bool| plans.iter().filter(test).count();
             let counts = [
                 (count(|plan| plan.steps.is_empty()), "unusable"),
@@ -96,9 +106,9 @@ fn describe(event: &Event) -> String {
             ];
             let remarks =
                 counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
-            format!("Action tree of {} plans{}:\n", plans.len(), remarks.collect::<String>())
+            format!("Action tree of {} plans{}:\n\n{}", plans.len(), remarks.collect::<String>(), draw(tree, task))
         }
-        Event::Decided { children, chosen } => {
+        Event::Decided { children, chosen, .. } => {
             let lines = children.iter().enumerate().map(|(index, child)| {
                 format!(
                     "{} {:5.1}%  {}",
@@ -112,8 +122,8 @@ fn describe(event: &Event) -> String {
         Event::Step { action, error: Some(error), .. } => format!("failed  {action}: {error}"),
         Event::Step { action, undo: true, .. } => format!("undo    {action}"),
         Event::Step { action, .. } => format!("act     {action}"),
-        Event::Corrected { back: 0 } => "correct by deciding again at this fork".into(),
-        Event::Corrected { back } => format!("correct by going back to the last fork (steps to undo: {back})"),
+        Event::Corrected { back: 0 } => "correct by deciding again here".into(),
+        Event::Corrected { back } => format!("correct by going back (steps to undo: {back})"),
         Event::NotUndone { action } => format!("stays   {action} could not be undone"),
-    }
+    })
 }

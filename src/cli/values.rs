@@ -34,6 +34,17 @@ pub fn top_p(text: &str) -> Result<f32> {
     Sampling { top_p, ..Sampling::default() }.validate().map(|()| top_p)
 }
 
+pub fn price(text: &str) -> Result<f64> {
+    Some(text.parse()?).filter(|price: &f64| price.is_finite() && *price >= 0.0).context("a price is 0 or more")
+}
+
+/// Ends the program as for any wrong argument, if a check of several together has failed.
+pub fn check(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{error:#}\n")).exit();
+    }
+}
+
 pub fn task(text: &str) -> Result<String> {
     ensure!(!text.trim().is_empty(), "the task is empty; say what to do, such as \"Throw away the newspaper\"");
     Ok(text.trim().into())

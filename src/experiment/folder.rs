@@ -1,65 +1,69 @@
-//! The run folder: for each method, `<method>/run.json` and one file an episode in `<method>/episodes/`.
+//! The run folder: for each arm, `<arm>/run.json` and one file an episode in `<arm>/episodes/`.
 
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::episode::Episode;
 use crate::text::{read_json, sha256};
 
-const FORMAT: &str = "tree-planner-run/1";
+const FORMAT: &str = "tree-planner-run/2";
 
-/// One method's part of a run folder.
+/// One arm's part of a run folder.
+#[derive(Serialize, Deserialize)]
 pub struct Run {
+    #[serde(skip)]
     pub folder: PathBuf,
     pub method: String,
+    /// Among the arms of the command that started it, for the order of rows.
+    pub position: usize,
+    /// For people to read. It is not compared.
+    pub about: Value,
     /// All that decides the results. Runs with equal settings are parts of one whole.
     pub settings: Map<String, Value>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct RunFile {
-    format: String,
-    method: String,
-    about: Value,
-    settings: Map<String, Value>,
-}
-
 impl Run {
-    /// Starts a run in `out`, or takes up the one that is there if its settings are the same.
-    /// `about` is for people to read, and is not compared.
-    pub fn start(out: &Path, method: &str, about: Value, settings: Map<String, Value>) -> Result<Self> {
-        let folder = out.join(method);
-        let episodes = folder.join("episodes");
-        fs::create_dir_all(&episodes).with_context(|| format!("cannot create {}", episodes.display()))?;
-        let (path, file) =
-            (folder.join("run.json"), RunFile { format: FORMAT.into(), method: method.into(), about, settings });
-        // Of two processes that start together, the second finds the first's settings.
-        create(&path, &file)?;
-        let run = Self::open(folder)?;
-        let changed = file.settings.iter().filter(|(name, value)| run.settings.get(*name) != Some(value));
-        let was = |name: &String| run.settings.get(name).unwrap_or(&Value::Null);
-        let changed: Vec<_> =
-            changed.map(|(name, value)| format!("{name} was {} and is now {value}", was(name))).collect();
+    /// Refuses a folder that holds this run with other settings.
+    pub fn check(&self) -> Result<()> {
+        if !self.folder.join("run.json").exists() {
+            return Ok(());
+        }
+        let (was, now) = (Self::open(self.folder.clone())?.settings, &self.settings);
+        let changes = now.iter().filter_map(|(name, now)| Some((name, was.get(name).filter(|&was| was != now)?, now)));
+        let changes = changes.map(|(name, was, now)| format!("{name} was {was} and is now {now}")).join("; ");
         ensure!(
-            changed.is_empty(),
-            "{} holds a run with other settings ({}); choose another --out",
-            out.display(),
-            changed.join("; ")
+            was == *now,
+            "{} holds a run with other settings ({changes}); choose another --out",
+            self.folder.display()
         );
-        Ok(run)
+        Ok(())
     }
 
-    /// Every method's run in a folder.
+    /// Starts the run, or takes up the one that is there if its settings are the same.
+    pub fn start(&self) -> Result<()> {
+        let episodes = self.folder.join("episodes");
+        fs::create_dir_all(&episodes).with_context(|| format!("cannot create {}", episodes.display()))?;
+        let mut file = serde_json::to_value(self)?;
+        file["format"] = FORMAT.into();
+        create(&self.folder.join("run.json"), &file)?;
+        // Of two processes that start together, the second finds the first's settings.
+        self.check()
+    }
+
+    /// Every arm's run in a folder.
     pub fn all(folder: &Path) -> Result<Vec<Self>> {
         let mut runs = list(folder)?;
         runs.retain(|path| path.join("run.json").exists());
         ensure!(!runs.is_empty(), "{} is not a run folder; give the folder that `eval --out` wrote", folder.display());
-        runs.into_iter().map(Self::open).collect()
+        let runs: Vec<_> = runs.into_iter().map(Self::open).collect::<Result<_>>()?;
+        Ok(runs.into_iter().sorted_by_key(|run| run.position).collect())
     }
 
     fn open(folder: PathBuf) -> Result<Self> {
@@ -67,18 +71,16 @@ impl Run {
         let file: Value = read_json(&path)?;
         let format = &file["format"];
         ensure!(format == FORMAT, "{} has the format {format}, but this version reads \"{FORMAT}\"", path.display());
-        let RunFile { method, settings, .. } =
-            serde_json::from_value(file).with_context(|| format!("{} is damaged", path.display()))?;
-        Ok(Self { folder, method, settings })
+        Ok(Self { folder, ..serde_json::from_value(file).with_context(|| format!("{} is damaged", path.display()))? })
     }
 
-    pub fn episodes(&self) -> Result<Vec<Episode>> {
-        let files = list(&self.folder.join("episodes"))?;
-        files
-            .iter()
-            .filter(|path| path.extension().is_some_and(|end| end == "json"))
-            .map(|path| read_json(path))
-            .collect()
+    /// What `keep` takes from each episode, as all of them together may not fit in memory.
+    pub fn episodes<T: Send>(&self, keep: impl Fn(Episode) -> T + Sync) -> Result<Vec<T>> {
+        let mut files = list(&self.folder.join("episodes"))?;
+        // Hidden files are unfinished writes, or what another system has put beside a copy.
+        let hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        files.retain(|path| path.extension().is_some_and(|end| end == "json") && !hidden(path));
+        files.par_iter().map(|path| read_json(path).map(&keep)).collect()
     }
 
     pub fn save(&self, episode: &Episode) -> Result<()> {
@@ -97,8 +99,8 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Writes a file unless it exists. It appears whole or not at all, even if the process is killed.
-fn create(path: &Path, value: &impl Serialize) -> Result<()> {
+/// Writes a JSON file unless it exists. It appears whole or not at all, even if the process is killed.
+pub(super) fn create(path: &Path, value: &impl Serialize) -> Result<()> {
     let write = || -> std::io::Result<()> {
         let mut file = tempfile::Builder::new().make_in(path.with_file_name(""), |path| fs::File::create_new(path))?;
         file.write_all(&serde_json::to_vec_pretty(value)?)?;

@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::world::virtualhome::{Count, Fact, Graph, Phrase, Relation, Simulator};
+use crate::world::virtualhome::{Count, Fact, Graph, Household, Phrase, Relation, Simulator};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     /// Success: every goal is met.
     pub sr: bool,
@@ -85,19 +85,20 @@ fn on_for_in(fact: Fact) -> Option<Fact> {
     }
 }
 
-pub(super) fn score(goals: &[Goal], end: &Simulator) -> Score {
-    let holds = |fact: Fact| fact.holds(end);
-    let met = most_met(goals.iter().map(|goal| &goal.strict), holds);
+/// Each of `actions` is a goal too, which is met by one of its verbs after those of the actions before it.
+pub(super) fn score(goals: &[Goal], actions: &[Vec<String>], end: &Household) -> Score {
+    let (holds, mut executed) = (|fact: Fact| fact.holds(end.simulator()), end.executed());
+    let done = actions.iter().take_while(|verbs| executed.any(|verb| verbs.iter().any(|other| other == verb))).count();
+    let (met, all) = (done + most_met(goals.iter().map(|goal| &goal.strict), holds), goals.len() + actions.len());
     Score {
-        sr: met == goals.len(),
-        sr_lenient: most_met(goals.iter().map(|goal| &goal.lenient), holds) == goals.len(),
-        gcr: met as f64 / goals.len() as f64,
+        sr: met == all,
+        sr_lenient: met == all || done + most_met(goals.iter().map(|goal| &goal.lenient), holds) == all,
+        gcr: met as f64 / all as f64,
     }
 }
 
 /// Refuses goals that could not all be met even if every fact they accept came true.
 pub(super) fn check(goals: &[Goal]) -> Result<()> {
-    ensure!(!goals.is_empty(), "it has no goals; give at least one");
     let enough = most_met(goals.iter().map(|goal| &goal.strict), |_| true) == goals.len();
     ensure!(enough, "its goals need more objects than the house has, since each needs a fact of its own");
     let in_hand = |fact: &Fact| matches!(fact, Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, _));
@@ -108,10 +109,20 @@ pub(super) fn check(goals: &[Goal]) -> Result<()> {
 
 /// How many goals can each have a true fact of their own: a maximum bipartite matching, by augmenting paths.
 fn most_met<'a>(goals: impl Iterator<Item = &'a Vec<Fact>>, holds: impl Fn(Fact) -> bool) -> usize {
-    // Two objects make one fact however they are related, so a cup held in both hands is not two cups.
-    let claim = |fact| if let Fact::Edge(from, _, to) = fact { Fact::Edge(from, Relation::Close, to) } else { fact };
-    let claims: Vec<Vec<_>> =
-        goals.map(|facts| facts.iter().copied().filter(|&fact| holds(fact)).map(claim).collect()).collect();
+    // Among alternatives, either hand makes one fact, as do on and in: a cup held in both hands is not two cups.
+    let claim = |fact: Fact| match fact.either_hand() {
+        Fact::Edge(from, Relation::Inside, to) => Fact::Edge(from, Relation::On, to),
+        fact => fact,
+    };
+    let claims = |facts: &Vec<Fact>| {
+        facts
+            .iter()
+            .copied()
+            .filter(|&fact| holds(fact))
+            .map(|fact| if facts.len() > 1 { claim(fact) } else { fact })
+            .collect()
+    };
+    let claims: Vec<Vec<_>> = goals.map(claims).collect();
     let mut owners = FxHashMap::default();
     (0..claims.len()).filter(|&goal| assign(goal, &claims, &mut owners, &mut FxHashSet::default())).count()
 }

@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use globset::GlobMatcher;
-use serde_json::{Map, json};
+use serde_json::json;
 
-use super::episode::{Episode, Method};
+use super::arm::Arm;
+use super::episode::Episode;
 use super::folder::Run;
+use super::play::Equipment;
 use super::suite::{Entry, Suite};
-use crate::lm::Bert;
-use crate::text;
 
 /// Which of a suite's episodes to play.
 pub struct Selection {
@@ -36,51 +36,60 @@ impl Selection {
 }
 
 pub struct Runner<'a> {
-    method: Method<'a>,
-    run: Run,
-    pending: Vec<(&'a Entry, usize)>,
+    equipment: &'a Equipment<'a>,
+    runs: Vec<(&'a Arm, Run)>,
+    /// Each episode with the runs that lack it. They play it one after another, while its prompts are cached.
+    pending: Vec<(&'a Entry, usize, Vec<usize>)>,
 }
 
 impl<'a> Runner<'a> {
-    /// Opens the method's run in `out`. Episodes that it already holds are kept.
-    pub fn new(out: &Path, suite: &Suite, method: Method<'a>, episodes: &[(&'a Entry, usize)]) -> Result<Self> {
-        let (mut settings, mut about) =
-            (Map::new(), json!({ "version": env!("CARGO_PKG_VERSION"), "suite": suite.name }));
-        if let Method::Tree(planning) = method {
-            // Through text, as an f32 would otherwise be recorded with all the digits of an f64.
-            settings = serde_json::from_str(&serde_json::to_string(&planning.settings)?)?;
-            settings.insert("model".into(), planning.engine.digest()?.into());
-            settings.insert("kernel".into(), planning.engine.kernel().to_string().into());
-            settings.insert("quantize".into(), planning.engine.is_int8().then_some("int8").into());
-            settings.insert("chat_template".into(), planning.engine.chat_template().map(text::sha256).into());
-            settings.insert("embedder".into(), planning.embedder.map(Bert::digest).transpose()?.into());
-            settings.insert("prompts".into(), planning.prompts.digest().into());
-            settings.insert("seed".into(), planning.seed.into());
-            about["model"] = planning.model_name.into();
+    /// Opens each arm's run in `out`. Episodes that it already holds are kept.
+    pub fn new(
+        out: &Path,
+        suite: &Suite,
+        equipment: &'a Equipment,
+        arms: &'a [Arm],
+        episodes: &[(&'a Entry, usize)],
+    ) -> Result<Self> {
+        let (digest, mut wanted) = (suite.digest(), Vec::new());
+        for (position, arm) in arms.iter().enumerate() {
+            let model = equipment.model.as_ref().filter(|_| arm.method().is_some()).map(|model| model.name);
+            let about = json!({
+                "version": env!("CARGO_PKG_VERSION"), "build": equipment.build, "suite": suite.name, "model": model,
+            });
+            let mut settings = equipment.settings(arm)?;
+            settings.insert("suite".into(), digest.as_str().into());
+            wanted.push(Run { folder: out.join(&arm.name), method: arm.player.to_string(), position, about, settings });
         }
-        settings.insert("suite".into(), suite.digest().into());
-        let run = Run::start(out, method.name(), about, settings)?;
+        // A command that is refused leaves nothing behind.
+        wanted.iter().try_for_each(Run::check)?;
+        wanted.iter().try_for_each(Run::start)?;
 
-        let done: HashSet<_> = run.episodes()?.into_iter().map(|episode| (episode.id, episode.repeat)).collect();
-        let pending =
-            episodes.iter().copied().filter(|&(entry, repeat)| !done.contains(&(entry.id.clone(), repeat))).collect();
-        Ok(Self { method, run, pending })
+        let played = |run: &Run| Ok(run.episodes(|episode| (episode.id, episode.repeat))?.into_iter().collect());
+        let done: Vec<HashSet<_>> = wanted.iter().map(played).collect::<Result<_>>()?;
+        let pending = episodes.iter().map(|&(entry, repeat)| {
+            let key = (entry.id.clone(), repeat);
+            (entry, repeat, (0..arms.len()).filter(|&run| !done[run].contains(&key)).collect())
+        });
+        Ok(Self { equipment, pending: pending.collect(), runs: arms.iter().zip(wanted).collect() })
     }
 
     /// The number of episodes left to play.
     pub fn pending(&self) -> usize {
-        self.pending.len()
+        self.pending.iter().map(|(.., runs)| runs.len()).sum()
     }
 
     /// `saved` hears of each episode once it is on disk.
-    pub fn play(&self, at_once: NonZeroUsize, saved: &(dyn Fn(&Episode) + Sync)) -> Result<()> {
-        let next = AtomicUsize::new(0);
+    pub fn play(&self, at_once: NonZeroUsize, saved: &(dyn Fn(&Arm, &Episode) + Sync)) -> Result<()> {
+        let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
         let work = || {
-            while let Some(&(entry, repeat)) = self.pending.get(next.fetch_add(1, Relaxed)) {
-                let episode =
-                    self.method.play(entry, repeat).and_then(|episode| self.run.save(&episode).map(|()| episode));
+            while let Some((entry, repeat, runs)) = self.pending.get(next.fetch_add(1, Relaxed)) {
                 // After a failure to save, the other threads start nothing new.
-                saved(&episode.inspect_err(|_| next.store(self.pending.len(), Relaxed))?);
+                for (arm, run) in runs.iter().map(|&run| &self.runs[run]).take_while(|_| !failed.load(Relaxed)) {
+                    let episode = self.equipment.play(arm, entry, *repeat);
+                    let episode = episode.and_then(|episode| run.save(&episode).map(|()| episode));
+                    saved(arm, &episode.inspect_err(|_| failed.store(true, Relaxed))?);
+                }
             }
             Ok(())
         };

@@ -1,12 +1,13 @@
 //! Suites: tasks in houses, with the goals and reference plans that planners never see.
 
 mod by_class;
-mod by_id;
+pub(super) mod by_id;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use super::goal::{self, Goal, Score};
 use crate::{
@@ -26,23 +27,34 @@ const BUILT_IN: [(&str, &str); 2] = [
 pub struct Suite {
     pub name: String,
     pub entries: Vec<Entry>,
+    /// What an import had to leave out.
+    pub unscored: Vec<Unscored>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unscored {
+    pub id: String,
+    pub reason: String,
 }
 
 /// One task in one house.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub id: String,
-    /// All that the planner is told.
+    /// With `description`, all that the planner is told.
     pub task: String,
+    pub description: Option<String>,
     pub house: String,
     start: Graph,
     goals: Vec<Goal>,
-    gold: Option<Gold>,
+    /// Verbs that must be executed, in this order; each with its alternatives.
+    actions: Vec<Vec<String>>,
+    gold: Option<Script>,
 }
 
-/// A reference plan.
+/// A plan that is written down beforehand.
 #[derive(Clone, Debug)]
-pub struct Gold {
+pub struct Script {
     pub actions: Vec<Action>,
     /// Whether its numbers are node ids, for [`Household::step_by_id`].
     pub node_ids: bool,
@@ -53,14 +65,7 @@ impl Suite {
     /// Houses are looked for in `scenes` or, without it, beside the file and in `upstream/scenes` there.
     pub fn load(name_or_path: &str, scenes: Option<&Path>) -> Result<Self> {
         let path = Path::new(name_or_path);
-        let text = match BUILT_IN.iter().find(|(name, _)| *name == name_or_path) {
-            Some(&(_, text)) => text.into(),
-            None if path.exists() => text::read(path)?,
-            None => {
-                let names = BUILT_IN.map(|(name, _)| name).join(", ");
-                bail!("there is no suite \"{name_or_path}\"; give a file or one of {names}")
-            }
-        };
+        let text = text::built_in_or_file("suite", name_or_path, &BUILT_IN)?;
         let beside = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         let upstream = beside.join("upstream/scenes");
         let folders = scenes.map_or_else(|| vec![beside, &upstream], |scenes| vec![scenes]);
@@ -73,8 +78,8 @@ impl Suite {
 
     /// SHA-256 of every entry's id, task, start state, goals and reference plan.
     pub fn digest(&self) -> String {
-        let digest = |Entry { id, task, start, goals, gold, .. }: &Entry| {
-            let parts = (id, task, start, goals, gold.as_ref().map(|gold| &gold.actions));
+        let digest = |Entry { id, task, description, start, goals, actions, gold, .. }: &Entry| {
+            let parts = (id, task, description, start, goals, actions, gold.as_ref().map(|gold| &gold.actions));
             text::sha256(&serde_json::to_string(&parts).expect("plain data serialises"))
         };
         text::sha256(&self.entries.iter().map(digest).collect::<String>())
@@ -83,10 +88,10 @@ impl Suite {
     fn checked(self) -> Result<Self> {
         ensure!(!self.entries.is_empty(), "it has no tasks");
         let mut ids = FxHashSet::default();
-        for Entry { id, task, goals, .. } in &self.entries {
+        for entry @ Entry { id, task, .. } in &self.entries {
             ensure!(ids.insert(id), "two entries have the id {id}; rename one");
             ensure!(!id.trim().is_empty() && !task.trim().is_empty(), "entry \"{id}\" needs both an id and a task");
-            goal::check(goals).with_context(|| format!("entry {id}"))?;
+            entry.check().with_context(|| format!("entry {id}"))?;
         }
         Ok(self)
     }
@@ -98,18 +103,23 @@ impl Entry {
         Household::new(&self.start)
     }
 
-    pub fn gold(&self) -> Option<Gold> {
+    pub fn gold(&self) -> Option<Script> {
         self.gold.clone()
     }
 
     pub fn score(&self, end: &Household) -> Score {
-        goal::score(&self.goals, end.simulator())
+        goal::score(&self.goals, &self.actions, end)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(!self.goals.is_empty() || !self.actions.is_empty(), "it has no goals");
+        goal::check(&self.goals)
     }
 }
 
-impl Gold {
+impl Script {
     /// A script that gives a node id after every dot, as upstream's do, is run by those ids.
-    fn parse(script: &str, node_ids: bool) -> Result<Self> {
+    pub(super) fn parse(script: &str, node_ids: bool) -> Result<Self> {
         let lines = parse_script(script)?;
         let node_ids = node_ids || lines.iter().flat_map(|line| &line.node_ids).all(Option::is_some);
         let actions = lines.into_iter().map(|mut line| {

@@ -1,8 +1,6 @@
 //! Messages as a prompt, in the model's own chat template.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
@@ -17,12 +15,7 @@ const BUILT_IN: [(&str, &str); 2] = [("plain", PLAIN), ("llama-2", include_str!(
 
 /// The text of a built-in chat template or of a file.
 pub fn chat_template(name_or_path: &str) -> Result<String> {
-    if let Some((_, template)) = BUILT_IN.iter().find(|(name, _)| *name == name_or_path) {
-        return Ok((*template).into());
-    }
-    let (path, names) = (Path::new(name_or_path), BUILT_IN.map(|(name, _)| name).join(", "));
-    ensure!(path.exists(), "there is no chat template `{name_or_path}`; give a Jinja file or one of {names}");
-    Ok(text::read(path)?.replace("\r\n", "\n"))
+    Ok(text::built_in_or_file("chat template", name_or_path, &BUILT_IN)?.replace("\r\n", "\n"))
 }
 
 pub struct Chat {
@@ -54,6 +47,7 @@ impl Chat {
     pub fn prompt(&self, messages: &[Message]) -> Result<Prompt> {
         let as_text = |message: &Message| Message { role: message.role, content: self.as_text(&message.content) };
         let mut messages: Vec<_> = messages.iter().map(as_text).collect();
+        let begun = messages.pop_if(|last| last.role == Role::Assistant);
         let mut text = self.render(&messages, true);
         // Mistral's early templates refuse a system turn.
         if text.is_err() && matches!(&messages[..], [system, _, ..] if system.role == Role::System) {
@@ -69,7 +63,9 @@ impl Chat {
         let spaced = self
             .render(&messages, false)
             .is_ok_and(|whole| whole.rsplit_once('?').is_some_and(|(before, _)| before.ends_with(' ')));
-        Ok(Prompt { text, is_chat: self.source() != PLAIN, spaced })
+        let prompt = Prompt { text, is_chat: self.source() != PLAIN, spaced };
+        let Some(begun) = begun else { return Ok(prompt) };
+        Ok(Prompt { text: format!("{}{}{}", prompt.text, prompt.space(), begun.content), spaced: false, ..prompt })
     }
 
     fn source(&self) -> &str {

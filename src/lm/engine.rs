@@ -12,6 +12,7 @@ use super::decoder::Decoder;
 use super::files::{self, ModelFiles};
 use super::grammar::Grammars;
 use super::kv_tree::KvTree;
+use super::memo::Memo;
 use super::ops::{Kernel, Ops, Slot, check};
 use super::passes::Model;
 use super::scheduler::Scheduler;
@@ -30,11 +31,13 @@ pub struct Options {
     pub int8: bool,
     /// A Jinja template in place of the model's own; see [`chat_template`](super::chat_template).
     pub chat_template: Option<String>,
+    /// Answers a repeated request from memory. Its session is still charged the tokens and the time of the first.
+    pub memo: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, kernel: None, kv_cache_bytes: 4096 << 20, int8: false, chat_template: None }
+        Self { threads: None, kernel: None, kv_cache_bytes: 4096 << 20, int8: false, chat_template: None, memo: false }
     }
 }
 
@@ -47,6 +50,7 @@ pub struct Engine {
     /// The tokens that the KV cache holds.
     pub(super) capacity: usize,
     pub(super) computed: AtomicUsize,
+    pub(super) memo: Option<Memo>,
     context: usize,
     path: PathBuf,
     int8: bool,
@@ -91,6 +95,7 @@ impl Engine {
             scheduler: Scheduler::start(model, pool)?,
             capacity,
             computed: AtomicUsize::new(0),
+            memo: options.memo.then(Memo::default),
             context,
             path: path.into(),
             int8: options.int8,

@@ -11,6 +11,7 @@ mod engine;
 mod files;
 mod grammar;
 mod kv_tree;
+mod memo;
 mod ops;
 mod passes;
 mod readout;
@@ -21,6 +22,7 @@ mod session;
 mod tokenizer;
 
 use std::ops::Range;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -47,13 +49,16 @@ pub trait LanguageModel: Send + Sync {
     /// The log-probability of each choice as a continuation of `prompt`, summed over its tokens.
     fn score(&self, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>>;
 
-    /// The prompt at which the model writes its next reply.
+    /// The prompt at which the model writes its next reply. If the last message is its own, it goes on with that.
     fn chat(&self, messages: &[Message]) -> Result<Prompt>;
 
     fn count_tokens(&self, text: &str) -> Result<usize>;
 
     /// The tokens used through this handle so far.
     fn tokens(&self) -> Tokens;
+
+    /// The time that this handle's user has taken so far, without what the model spent on others meanwhile.
+    fn clock(&self) -> Duration;
 }
 
 /// Texts as unit vectors that lie close together when the texts mean the same.
@@ -128,6 +133,9 @@ pub struct Sample {
     /// The largest share of the model's probability that the grammar ruled out at one of the draws.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mass_removed: Option<f64>,
+    /// The terms of `logprob`, each with the byte of `text` at which its token starts.
+    #[serde(skip)]
+    pub draws: Vec<(usize, f64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

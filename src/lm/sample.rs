@@ -93,7 +93,7 @@ struct Sampler<'a> {
 struct Branch {
     tokens: Vec<Token>,
     text: Vec<u8>,
-    logprob: f64,
+    draws: Vec<(usize, f64)>,
     mass_removed: Option<f64>,
     matcher: Option<Matcher>,
 }
@@ -142,10 +142,11 @@ impl Sampler<'_> {
                         .into_owned();
                 let sample = Sample {
                     text,
-                    logprob: branch.logprob,
+                    logprob: branch.draws.iter().fold(0.0, |sum, (_, logprob)| sum + logprob),
                     tokens: branch.tokens.len(),
                     finished,
                     mass_removed: branch.mass_removed,
+                    draws: branch.draws,
                 };
                 self.samples.extend(members.into_iter().map(|member| (member, sample.clone())));
             }
@@ -156,7 +157,8 @@ impl Sampler<'_> {
     /// Appends the drawn token and all that the grammar forces after it, which so needs no pass of its own.
     /// Breaks with whether the sample finished by itself.
     fn extend(&self, branch: &mut Branch, drawn: Option<Reading>) -> Result<ControlFlow<bool>> {
-        branch.logprob += drawn.map_or(0.0, |reading| reading.logprob);
+        let start = branch.text.len().saturating_sub(self.space.len());
+        branch.draws.extend(drawn.map(|reading| (start, reading.logprob)));
         let mut tokens: Vec<Token> = drawn.iter().map(|reading| reading.token).collect();
         loop {
             for token in tokens {

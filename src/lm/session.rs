@@ -15,6 +15,7 @@ use super::{Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tok
 
 pub struct Session<'a> {
     pub(super) engine: &'a Engine,
+    start: Instant,
     account: Mutex<Account>,
 }
 
@@ -23,13 +24,16 @@ struct Account {
     /// `computed` independent of what else the engine has run.
     seen: KvTree,
     tokens: Tokens,
+    /// The time spent waiting for answers, and this session's share of the passes that gave them.
     waited: Duration,
+    share: Duration,
 }
 
 impl Engine {
     pub fn session(&self) -> Session<'_> {
-        let account = Account { seen: KvTree::new(usize::MAX), tokens: Tokens::default(), waited: Duration::ZERO };
-        Session { engine: self, account: Mutex::new(account) }
+        let (seen, tokens) = (KvTree::new(usize::MAX), Tokens::default());
+        let account = Account { seen, tokens, waited: Duration::ZERO, share: Duration::ZERO };
+        Session { engine: self, start: Instant::now(), account: Mutex::new(account) }
     }
 }
 
@@ -54,11 +58,6 @@ impl Session<'_> {
         Ok(readings.iter().map(|row| row.iter().map(|reading| reading.logprob).collect()).collect())
     }
 
-    /// The time that calls spent on other sessions' rows. Taken from a wall-clock time, it leaves this session's own.
-    pub fn waited(&self) -> Duration {
-        self.account().waited
-    }
-
     fn account(&self) -> MutexGuard<'_, Account> {
         self.account.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -71,10 +70,19 @@ impl Session<'_> {
     pub(super) fn ask(&self, call: &Call, request: Request) -> Result<Vec<Vec<Reading>>> {
         self.account().count(&request);
         let start = Instant::now();
-        let (share, answer) = call.ask(request)?;
-        self.account().waited += start.elapsed().saturating_sub(share);
-        self.engine.computed.fetch_add(answer.rows, Relaxed);
-        Ok(answer.readings)
+        let ask = |request| {
+            let (share, answer) = call.ask(request)?;
+            self.engine.computed.fetch_add(answer.rows, Relaxed);
+            Ok((share, answer.readings))
+        };
+        let (share, readings) = match &self.engine.memo {
+            Some(memo) => memo.recall(request, ask),
+            None => ask(request),
+        }?;
+        let mut account = self.account();
+        account.waited += start.elapsed();
+        account.share += share;
+        Ok(readings)
     }
 }
 
@@ -115,5 +123,10 @@ impl LanguageModel for Session<'_> {
 
     fn tokens(&self) -> Tokens {
         self.account().tokens
+    }
+
+    fn clock(&self) -> Duration {
+        let account = self.account();
+        (self.start.elapsed() + account.share).saturating_sub(account.waited)
     }
 }

@@ -1,7 +1,10 @@
 //! The action tree of Tree-Planner (Hu et al., ICLR 2024, section 3.2): plans that start alike share nodes.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 use std::fmt;
+
+use serde::{Deserialize, Serialize};
 
 use crate::world::Action;
 
@@ -13,6 +16,12 @@ pub const END: &str = "[End]";
 pub enum Move {
     Act(Action),
     End,
+}
+
+impl Move {
+    pub fn action(&self) -> Option<&Action> {
+        if let Self::Act(action) = self { Some(action) } else { None }
+    }
 }
 
 impl fmt::Display for Move {
@@ -37,29 +46,42 @@ struct Node {
     children: Vec<(Move, NodeId)>,
     parent: Option<NodeId>,
     plans: usize,
+    logprob: f64,
     invalid: bool,
+}
+
+/// A node as it is recorded. Its parent comes earlier in the same list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    /// `None` for a first step.
+    pub parent: Option<usize>,
+    pub step: String,
+    /// How many sampled plans take it.
+    pub plans: usize,
 }
 
 impl ActionTree {
     pub const ROOT: NodeId = NodeId(0);
 
-    pub fn new(plans: impl IntoIterator<Item = Vec<Move>>) -> Self {
+    /// Each move comes with the log-probability that it was sampled with.
+    pub fn new(plans: impl IntoIterator<Item = Vec<(Move, f64)>>) -> Self {
         let mut tree = Self { nodes: vec![Node::default()] };
         for plan in plans {
-            plan.into_iter().fold(Self::ROOT, |node, next| tree.grow(node, next));
+            plan.into_iter().fold(Self::ROOT, |node, (next, logprob)| tree.grow(node, next, logprob));
         }
         tree
     }
 
-    fn grow(&mut self, parent: NodeId, next: Move) -> NodeId {
+    fn grow(&mut self, parent: NodeId, next: Move, logprob: f64) -> NodeId {
         let known = self.nodes[parent.0].children.iter().find(|(known, _)| *known == next).map(|(_, child)| *child);
         let child = known.unwrap_or_else(|| {
             let child = NodeId(self.nodes.len());
-            self.nodes.push(Node { parent: Some(parent), ..Node::default() });
+            self.nodes.push(Node { parent: Some(parent), logprob, ..Node::default() });
             self.nodes[parent.0].children.push((next, child));
             child
         });
-        self.nodes[child.0].plans += 1;
+        let node = &mut self.nodes[child.0];
+        (node.plans, node.logprob) = (node.plans + 1, node.logprob.max(logprob));
         child
     }
 
@@ -74,6 +96,23 @@ impl ActionTree {
     /// How many of the sampled plans pass through a child.
     pub fn plans(&self, node: NodeId) -> usize {
         self.nodes[node.0].plans
+    }
+
+    /// The log-probability with which a child was sampled: the highest, if plans spelled it in several ways.
+    pub fn logprob(&self, node: NodeId) -> f64 {
+        self.nodes[node.0].logprob
+    }
+
+    /// The valid nodes, level by level.
+    pub fn branches(&self) -> Vec<Branch> {
+        let (mut branches, mut queue) = (Vec::new(), VecDeque::from([(None, Self::ROOT)]));
+        while let Some((parent, node)) = queue.pop_front() {
+            for (next, child) in self.children(node) {
+                queue.push_back((Some(branches.len()), *child));
+                branches.push(Branch { parent, step: next.to_string(), plans: self.plans(*child) });
+            }
+        }
+        branches
     }
 
     pub fn is_valid(&self, node: NodeId) -> bool {

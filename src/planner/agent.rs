@@ -1,56 +1,20 @@
 //! A planner's body: the world it acts in, and the record of what it did there.
 
-use serde::{Deserialize, Serialize};
-
-use super::Plan;
-use crate::world::{Action, Environment, Failure, Schema, StepId};
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
-    Sampled {
-        plans: Vec<Plan>,
-    },
-    /// The children of a fork, in the order that the prompt lists them.
-    Decided {
-        children: Vec<Child>,
-        chosen: usize,
-    },
-    Step {
-        action: String,
-        error: Option<String>,
-        /// Whether it was part of taking an earlier step back.
-        undo: bool,
-    },
-    /// The planner goes back over this many steps and decides again.
-    Corrected {
-        back: usize,
-    },
-    /// A step had no inverse, or its inverse failed.
-    NotUndone {
-        action: String,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Child {
-    pub action: String,
-    /// How many sampled plans take it.
-    pub plans: usize,
-    pub logprob: f64,
-    /// Sums to 1 over the children.
-    pub probability: f64,
-}
+use super::Event;
+use crate::world::{Action, Environment, Failure, Object, Schema, Sight, StepId};
 
 pub struct Agent<'a> {
     world: &'a mut dyn Environment,
     listener: &'a mut dyn FnMut(Event),
+    /// The successful steps that have not been taken back.
+    trail: Vec<(Action, StepId)>,
+    corrections: usize,
 }
 
 impl<'a> Agent<'a> {
     /// `listener` hears of each event as it happens.
     pub fn new(world: &'a mut dyn Environment, listener: &'a mut dyn FnMut(Event)) -> Self {
-        Self { world, listener }
+        Self { world, listener, trail: Vec::new(), corrections: 0 }
     }
 
     pub fn schema(&self) -> &Schema {
@@ -61,31 +25,58 @@ impl<'a> Agent<'a> {
         self.world.observe(focus)
     }
 
+    pub fn look(&self, object: &Object) -> Option<Sight> {
+        self.world.look(object)
+    }
+
+    pub fn sights(&mut self) -> Vec<(Object, Sight)> {
+        self.world.sights()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.world.is_over()
+    }
+
+    /// The successful steps that have not been taken back.
+    pub fn history(&self) -> Vec<Action> {
+        self.trail.iter().map(|(action, _)| action.clone()).collect()
+    }
+
     pub fn record(&mut self, event: Event) {
         (self.listener)(event);
     }
 
-    pub fn act(&mut self, action: &Action) -> Result<StepId, Failure> {
-        self.step(action, false)
+    pub fn note(&mut self, note: String) {
+        self.record(Event::Noted { note });
     }
 
-    /// Takes a step back by real actions, as far as that works.
-    pub fn undo(&mut self, action: &Action, step: StepId) {
-        let inverse = self.world.inverse(step);
-        if !inverse.is_some_and(|inverse| inverse.iter().all(|action| self.step(action, true).is_ok())) {
-            self.record(Event::NotUndone { action: action.to_string() });
+    pub fn act(&mut self, action: &Action) -> Result<(), Failure> {
+        let step = self.step(action, false)?;
+        self.trail.push((action.clone(), step));
+        Ok(())
+    }
+
+    /// Spends a correction, unless `limit` have been spent, and takes back all but the first `keep` steps by real
+    /// actions, as far as that works.
+    pub fn correct(&mut self, keep: usize, limit: usize) -> bool {
+        if self.corrections >= limit {
+            return false;
         }
+        self.corrections += 1;
+        let abandoned = self.trail.split_off(keep);
+        self.record(Event::Corrected { back: abandoned.len() });
+        for (action, step) in abandoned.into_iter().rev() {
+            let inverse = self.world.inverse(step);
+            if !inverse.is_some_and(|inverse| inverse.iter().all(|action| self.step(action, true).is_ok())) {
+                self.record(Event::NotUndone { action: action.to_string() });
+            }
+        }
+        true
     }
 
     fn step(&mut self, action: &Action, undo: bool) -> Result<StepId, Failure> {
         let outcome = self.world.step(action);
         self.record(Event::step(action, &outcome, undo));
         outcome
-    }
-}
-
-impl Event {
-    pub fn step(action: &Action, outcome: &Result<StepId, Failure>, undo: bool) -> Self {
-        Self::Step { action: action.to_string(), error: outcome.as_ref().err().map(|failure| failure.0.clone()), undo }
     }
 }

@@ -3,15 +3,29 @@
 
 mod action_tree;
 mod agent;
+mod best_first;
+mod brief;
+mod deciding;
+mod english;
+mod event;
+mod iterative;
+mod method;
 mod plan;
+mod progprompt;
 mod prompts;
+mod settings;
+mod similar;
 mod tree;
+mod zero_shot;
 
-pub use action_tree::{ActionTree, Move, NodeId};
-pub use agent::{Agent, Child, Event};
+pub use action_tree::{ActionTree, Branch, END, Move, NodeId};
+pub use agent::Agent;
+pub use brief::{Task, Tools};
+pub use event::{Answer, Child, Event};
+pub use method::Method;
 pub use plan::{Plan, grammar};
-pub use prompts::Prompts;
-pub use tree::{Settings, Tools, TreePlanner};
+pub use prompts::{Example, Prompts};
+pub use settings::{Language, Rule, Settings, Weights};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -22,7 +36,8 @@ pub trait Planner {
 
     fn run(&mut self, agent: &mut Agent) -> Result<Ending> {
         loop {
-            if let Some(ending) = self.advance(agent)? {
+            let ending = self.advance(agent)?;
+            if let Some(ending) = agent.is_over().then_some(Ending::Finished).or(ending) {
                 return Ok(ending);
             }
         }
@@ -36,8 +51,13 @@ pub enum Ending {
     Finished,
     /// A step failed and no correction was left.
     OutOfCorrections,
-    /// The plan that was followed breaks off where sampling ran out of tokens.
+    /// The plan that was followed breaks off at the limit of tokens or steps.
     CutOff,
     /// Every plan failed, or none was usable.
     OutOfPlans,
+}
+
+/// The index of the highest score, and the first among equals.
+fn best(scores: &[f64]) -> usize {
+    (0..scores.len()).min_by(|&a, &b| scores[b].total_cmp(&scores[a])).unwrap_or(0)
 }

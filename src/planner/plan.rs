@@ -2,28 +2,50 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use itertools::Itertools;
 use regex_syntax::escape;
 use serde::{Deserialize, Serialize};
 
-use super::action_tree::{END, Move};
+use super::similar::repair;
+use super::{END, Move};
 use crate::lm::{Embedder, Sample};
 use crate::world::{Action, ParseError, Schema};
 
 /// A regular expression for one or more steps over the schema's verbs and classes, and then the end.
 pub fn grammar(schema: &Schema) -> String {
-    let any = |names: Vec<&String>| names.into_iter().map(|name| escape(name)).collect::<Vec<_>>().join("|");
-    let object = format!(r" <({})> \([1-9]\)", any(classes(schema).collect()));
-    let mut verbs: Vec<_> = schema.verbs.iter().collect();
-    verbs.sort_by_key(|verb| verb.arity);
-    let steps = verbs.chunk_by(|a, b| a.arity == b.arity).map(|verbs| {
-        format!(r"\[({})\]{}", any(verbs.iter().map(|verb| &verb.name).collect()), object.repeat(verbs[0].arity))
-    });
-    format!(r"(({})\n)+{}", steps.collect::<Vec<_>>().join("|"), escape(END))
+    format!(r"(({})\n)+{}", step_grammar(schema), escape(END))
 }
 
-fn classes(schema: &Schema) -> impl Iterator<Item = &String> {
-    schema.rooms.iter().chain(&schema.objects)
+pub(super) fn step_grammar(schema: &Schema) -> String {
+    let object = format!(r" <{}> \([1-9]\)", any_of(schema.classes()));
+    any_step(schema, |verbs, arity| format!(r"\[{}\]{}", any_of(verbs), object.repeat(arity)))
+}
+
+/// The alternatives that `write` makes of the verbs of each arity.
+pub(super) fn any_step(schema: &Schema, write: impl Fn(&[&String], usize) -> String) -> String {
+    let verbs = schema.verbs.iter().map(|verb| (verb.arity, &verb.name)).into_group_map();
+    verbs.iter().sorted().map(|(&arity, names)| write(names, arity)).join("|")
+}
+
+/// A regular expression for exactly these texts.
+pub(super) fn any_of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    format!("({})", texts.into_iter().map(|text| escape(text.as_ref())).join("|"))
+}
+
+/// Reads one line, of which a blank one is the end.
+pub(super) fn read_step(
+    line: &str,
+    schema: &Schema,
+    embedder: Option<&dyn Embedder>,
+) -> Result<Result<Move, ParseError>> {
+    if line.trim().is_empty() || line.contains(END) {
+        return Ok(Ok(Move::End));
+    }
+    Ok(match Action::parse(line, &schema.verbs) {
+        Ok(mut action) => repair(&mut action, schema, embedder).map(|_| Ok(Move::Act(action)))?,
+        Err(error) => Err(error),
+    })
 }
 
 /// A sample, and what was made of it. Malformed output is data, never an error.
@@ -40,39 +62,38 @@ pub struct Plan {
 impl Plan {
     /// As in the paper, a line with no known verb is dropped, an unknown class becomes the most similar one of the
     /// house, and a plan that is still invalid is dropped. Also returns its path in the action tree, which has
-    /// no end if the sample was cut off.
-    pub fn read(sample: Sample, schema: &Schema, embedder: Option<&dyn Embedder>) -> Result<(Self, Vec<Move>)> {
-        let (mut actions, mut notes) = (Vec::new(), Vec::new());
+    /// no end if the sample was cut off, with the log-probability of each move.
+    pub fn read(sample: Sample, schema: &Schema, embedder: Option<&dyn Embedder>) -> Result<(Self, Vec<(Move, f64)>)> {
+        let (mut actions, mut logprobs, mut notes) = (Vec::new(), Vec::new(), Vec::new());
         let mut text = sample.text.as_str();
         if !sample.finished {
             notes.push(format!("cut off after {} tokens; its whole lines are kept", sample.tokens));
             text = text.rsplit_once('\n').map_or("", |(whole, _)| whole);
         }
-        for line in text.lines().filter(|line| !line.trim().is_empty()) {
-            match Action::parse(line, &schema.verbs) {
-                Ok(action) => actions.push(action),
-                Err(ParseError::Verb(error)) => notes.push(format!("dropped `{line}`: {error}")),
-                Err(error) => {
+        let (mut draws, mut end) = (sample.draws.iter().peekable(), 0);
+        for line in text.split_inclusive('\n') {
+            end += line.len();
+            let logprob: f64 = draws.peeking_take_while(|(start, _)| *start < end).map(|(_, logprob)| logprob).sum();
+            match (line.trim(), Action::parse(line, &schema.verbs)) {
+                ("", _) => {}
+                (_, Ok(mut action)) => {
+                    notes.extend(repair(&mut action, schema, embedder)?);
+                    actions.push(action);
+                    logprobs.push(logprob);
+                }
+                (line, Err(ParseError::Verb(error))) => notes.push(format!("dropped `{line}`: {error}")),
+                (line, Err(error)) => {
                     notes.push(format!("dropped the plan at `{line}`: {error}"));
                     actions.clear();
                     break;
                 }
             }
         }
-        for object in actions.iter_mut().flat_map(|action| &mut action.args) {
-            if !classes(schema).any(|class| *class == object.class) {
-                let embedder = embedder.context("sampling without a grammar needs an embedder to repair names")?;
-                let class = most_similar(&object.class, schema, embedder)?;
-                notes.push(format!("read <{}> as <{class}>", object.class));
-                object.class = class;
-            }
-        }
+        logprobs.push(draws.map(|(_, logprob)| logprob).sum());
         renumber(&mut actions);
         let (steps, ends) = (actions.iter().map(Action::to_string).collect(), sample.finished && !actions.is_empty());
-        Ok((
-            Self { sample, steps, notes },
-            actions.into_iter().map(Move::Act).chain(ends.then_some(Move::End)).collect(),
-        ))
+        let moves = actions.into_iter().map(Move::Act).chain(ends.then_some(Move::End));
+        Ok((Self { sample, steps, notes }, moves.zip(logprobs).collect()))
     }
 }
 
@@ -87,15 +108,4 @@ fn renumber(actions: &mut [Action]) {
         }
         object.number = 1 + labels.iter().take_while(|&&label| label != object.number).count() as u32;
     }
-}
-
-fn most_similar(name: &str, schema: &Schema, embedder: &dyn Embedder) -> Result<String> {
-    // Only the start of a runaway name is compared, as an embedder takes no more than a paragraph.
-    let words = |name: &str| name.chars().take(100).collect::<String>().replace('_', " ");
-    let wanted = embedder.embed(&[words(name)])?.concat();
-    let vectors = embedder.embed(&classes(schema).map(|class| words(class)).collect::<Vec<_>>())?;
-    let similarities = vectors.iter().map(|vector| vector.iter().zip(&wanted).map(|(a, b)| a * b).sum::<f32>());
-    let (class, _) =
-        classes(schema).zip(similarities).max_by(|a, b| a.1.total_cmp(&b.1)).context("the house is empty")?;
-    Ok(class.clone())
 }

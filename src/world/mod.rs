@@ -13,6 +13,12 @@ pub trait Environment {
     /// What the agent sees, in English: its own state, then the visible objects that `focus` names.
     fn observe(&self, focus: &[Action]) -> String;
 
+    /// The object that a name stands for, or would if it were used now, if that is in sight.
+    fn look(&self, object: &Object) -> Option<Sight>;
+
+    /// All that is in sight but rooms. What the planner has not named gets a handle that it can act on.
+    fn sights(&mut self) -> Vec<(Object, Sight)>;
+
     /// Tries an action. A failed one changes nothing.
     fn step(&mut self, action: &Action) -> Result<StepId, Failure>;
 
@@ -22,6 +28,21 @@ pub trait Environment {
 
     /// A count that grows when the agent sees or changes something for the first time.
     fn progress(&self) -> usize;
+
+    /// Whether the world has ended the episode, so that the planner need not go on.
+    fn is_over(&self) -> bool {
+        false
+    }
+}
+
+/// What the agent sees of an object.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Sight {
+    /// Within reach.
+    pub near: bool,
+    pub held: bool,
+    /// In the words of [`Schema::states`].
+    pub states: Vec<String>,
 }
 
 /// Names a successful step, for [`Environment::inverse`].
@@ -40,6 +61,15 @@ pub struct Schema {
     pub rooms: Vec<String>,
     /// Every other class in the world, hidden or not, sorted.
     pub objects: Vec<String>,
+    /// The states that an object can be in.
+    pub states: Vec<String>,
+}
+
+impl Schema {
+    /// The rooms, and then the other classes.
+    pub fn classes(&self) -> impl Iterator<Item = &String> {
+        self.rooms.iter().chain(&self.objects)
+    }
 }
 
 /// One row of a world's action table.
@@ -51,4 +81,6 @@ pub struct Verb {
     pub arity: usize,
     /// A few words for the prompt, where the name alone would mislead.
     pub hint: Option<String>,
+    /// The step in English, with `{}` for each object: `put {} on {}`.
+    pub english: String,
 }

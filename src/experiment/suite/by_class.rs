@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Entry, Goal, Gold, Suite, find_house, stem};
+use super::{Entry, Goal, Script, Suite, find_house, stem};
+use crate::text::slug;
 use crate::world::virtualhome::{Classes, Graph, Simulator, house, house_names};
 
 #[derive(Deserialize)]
@@ -49,7 +50,7 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
             entries.push(entry.with_context(|| format!("task \"{}\" in {name}", task.name))?);
         }
     }
-    Ok(Suite { name: file.name.unwrap_or(name), entries })
+    Ok(Suite { name: file.name.unwrap_or(name), entries, unscored: Vec::new() })
 }
 
 impl Task {
@@ -60,13 +61,17 @@ impl Task {
         for text in &self.goals {
             goals.extend(Goal::by_class(text, &start, &simulator).with_context(|| format!("goal \"{text}\""))?);
         }
-        let gold = self.plan.as_ref().map(|plan| Gold::parse(plan, false).context("its plan")).transpose()?;
+        let gold = self.plan.as_ref().map(|plan| Script::parse(plan, false).context("its plan")).transpose()?;
         let id = self.id.clone().unwrap_or_else(|| slug(&self.name));
-        Ok(Entry { id: format!("{id}@{house}"), task: self.name.clone(), house, start, goals, gold })
+        Ok(Entry {
+            id: format!("{id}@{house}"),
+            task: self.name.clone(),
+            description: None,
+            house,
+            start,
+            goals,
+            actions: Vec::new(),
+            gold,
+        })
     }
-}
-
-fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_").to_lowercase()
 }

@@ -9,11 +9,9 @@ mod pieces;
 mod safetensors;
 mod source;
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
+use anyhow::Result;
 
 pub use checkpoint::Checkpoint;
 pub use config::Config;
@@ -70,10 +68,5 @@ impl ModelFiles {
 
 /// SHA-256 over a model's weights, settings and tokenizer.
 pub fn digest(path: &Path) -> Result<String> {
-    let mut hash = Sha256::new();
-    for path in if path.is_file() { vec![path.into()] } else { folder::files(path)? } {
-        let copied = File::open(&path).and_then(|mut file| std::io::copy(&mut file, &mut hash));
-        copied.with_context(|| format!("cannot read {}", path.display()))?;
-    }
-    Ok(format!("{:x}", hash.finalize()))
+    crate::text::sha256_of_files(&if path.is_file() { vec![path.into()] } else { folder::files(path)? })
 }

@@ -10,23 +10,32 @@ const FIRST_HANDLE: u32 = 101;
 pub(super) struct Bindings {
     /// The plan's own names. Each uses up its node.
     names: Vec<(Object, Ix)>,
-    /// Names made up for undoing, which leave their nodes free for the plan.
+    /// Names made up for undoing and looking, which leave their nodes free for the plan.
     handles: Vec<(Object, Ix)>,
+    /// For binding with full knowledge of the house: the room that was named last.
+    pub informed: Option<Ix>,
 }
 
 impl Bindings {
     /// The node of a name. A new name takes the lowest unused node in sight, or else the lowest not shut in,
-    /// or else a fixture.
+    /// or else a fixture. An informed one takes the lowest in the room named last, or else the lowest of all.
     pub fn bind(&mut self, object: &Object, house: &Simulator, visible: &[bool]) -> Option<Ix> {
-        self.node(object).or_else(|| {
+        let node = self.node(object).or_else(|| {
             let unused = || house.all().filter(|&x| house.class(x) == object.class && self.own_name(x).is_none());
-            let in_the_open = unused().find(|&x| visible[x]).or_else(|| unused().find(|&x| !house.shut_in(x)));
-            // VirtualHome's houses put sinks inside closed counters, where no plan would think to look.
-            let elsewhere = |&x: &Ix| house.room(x).ok() != house.room(house.me).ok();
-            let node = in_the_open.or_else(|| unused().filter(|&x| !house.portable(x)).min_by_key(elsewhere))?;
+            let outside = |room: Option<Ix>| move |&x: &Ix| house.room(x).ok() != room;
+            let node = if self.informed.is_some() {
+                unused().min_by_key(outside(self.informed))?
+            } else {
+                let in_the_open = unused().find(|&x| visible[x]).or_else(|| unused().find(|&x| !house.shut_in(x)));
+                // VirtualHome's houses put sinks inside closed counters, where no plan would think to look.
+                let fixtures = unused().filter(|&x| !house.portable(x));
+                in_the_open.or_else(|| fixtures.min_by_key(outside(house.room(house.me).ok())))?
+            };
             self.names.push((object.clone(), node));
             Some(node)
-        })
+        })?;
+        self.informed = self.informed.map(|room| if house.things[node].is_room { node } else { room });
+        Some(node)
     }
 
     /// The plan's name for a node, or else a handle that says nothing of its id.

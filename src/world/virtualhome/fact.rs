@@ -23,6 +23,11 @@ impl Fact {
         }
     }
 
+    /// The same fact, whichever hand it is about.
+    pub fn either_hand(self) -> Self {
+        if let Self::Edge(from, Relation::HoldsLh, to) = self { Self::Edge(from, Relation::HoldsRh, to) } else { self }
+    }
+
     /// Whether some verb could make it true of objects of these kinds. It takes no account of what is in the way.
     pub fn is_attainable(self, house: &Simulator) -> bool {
         match self {
@@ -31,6 +36,24 @@ impl Fact {
                 house.index(from).zip(house.index(to)).is_some_and(|(from, to)| can_relate(house, from, relation, to))
             }
         }
+    }
+}
+
+impl Simulator {
+    /// The lasting changes since `start`: new states, and what is now held, or on or in something else.
+    /// Where the character stands and looks does not count, nor the room that a carried thing is in.
+    pub fn changes(&self, start: &Self) -> Vec<Fact> {
+        let id = |x: Ix| self.things[x].id;
+        let dropped = |x| start.support(x).is_some() && self.support(x).is_none() && !self.holds(x);
+        let edges = self.edges.without(&start.edges).into_iter().filter(|&(_, relation, to)| match relation {
+            Relation::On | Relation::Inside => !self.things[to].is_room,
+            _ => matches!(relation, Relation::HoldsLh | Relation::HoldsRh),
+        });
+        let on_floors =
+            self.all().filter(|&x| dropped(x)).filter_map(|x| Some((x, Relation::Inside, self.room(x).ok()?)));
+        let edges = edges.chain(on_floors).map(|(from, relation, to)| Fact::Edge(id(from), relation, id(to)));
+        let states = super::script::states_gained(start, self).into_iter().map(|(id, state)| Fact::State(id, state));
+        states.chain(edges).filter(|fact| fact.holds(self)).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fmt, path::Path};
 
 use anyhow::{Context, Result};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Simulator, house};
@@ -30,7 +31,7 @@ pub struct Node {
     pub states: Vec<State>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct Edge {
     pub from_id: u32,
     pub relation_type: Relation,
@@ -67,7 +68,7 @@ pub enum State {
 }
 
 /// A patch on a graph, applied in the order of its fields.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Setup {
     nodes_added: Vec<Node>,
@@ -82,15 +83,24 @@ impl Graph {
     pub fn load(path: &Path) -> Result<Self> {
         let text = text::read(path)?;
         let parse = || -> Result<Self> {
-            let graph = if text::is_json(path, &text) {
-                serde_json::from_str::<Self>(&text).context("not a VirtualHome graph")?.tidied()
-            } else {
-                house::parse(&text)?
-            };
+            let graph = if text::is_json(path, &text) { Self::from_json(&text)? } else { house::parse(&text)? };
             Simulator::new(&graph)?;
             Ok(graph)
         };
         parse().with_context(|| format!("cannot use the house in {}", path.display()))
+    }
+
+    /// Reads a VirtualHome graph, or the `init_graph` of a file that also has the final one.
+    pub fn from_json(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct File {
+            nodes: Option<Vec<Node>>,
+            edges: Option<Vec<Edge>>,
+            init_graph: Option<Graph>,
+        }
+        let File { nodes, edges, init_graph } = serde_json::from_str(text).context("not a VirtualHome graph")?;
+        let graph = nodes.zip(edges).map(|(nodes, edges)| Self { nodes, edges }).or(init_graph);
+        Ok(graph.context("not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`")?.tidied())
     }
 
     pub fn patched(&self, setup: &Setup) -> Result<Self> {
@@ -107,6 +117,21 @@ impl Graph {
         graph.edges.retain(|edge| removed.binary_search(edge).is_err());
         graph.edges.extend(setup.edges_added.iter().copied().map(Edge::from));
         Ok(graph.tidied())
+    }
+
+    /// The patch that makes `other` of this graph, which has no node that `other` lacks.
+    pub fn patch_to(&self, other: &Self) -> Setup {
+        let only = |of: &Self, without: &Self| {
+            let known: FxHashSet<_> = without.edges.iter().collect();
+            let edges = of.edges.iter().filter(|edge| !known.contains(edge));
+            edges.map(|edge| (edge.from_id, edge.relation_type, edge.to_id)).collect()
+        };
+        Setup {
+            nodes_added: other.nodes.iter().filter(|node| self.node(node.id) != Some(node)).cloned().collect(),
+            edges_removed: only(self, other),
+            edges_added: only(other, self),
+            ..Setup::default()
+        }
     }
 
     /// Sorted, without repeats (the last node of an id wins), and with classes spelled as in plans.

@@ -6,14 +6,14 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Graph, Ix, Relation, Simulator,
+    Graph, Ix, Relation, Simulator, State,
     binding::{Bindings, english},
-    observe::observe,
+    observe::{View, observe},
     rules::{Rule, verbs},
     simulator::Outcome,
     undo::{Spot, Undo},
 };
-use crate::world::{Action, Environment, Failure, Line, Schema, StepId};
+use crate::world::{Action, Environment, Failure, Line, Object, Schema, Sight, StepId};
 
 #[derive(Clone, Debug)]
 pub struct Household {
@@ -21,8 +21,8 @@ pub struct Household {
     schema: Schema,
     bindings: Bindings,
     spot: Spot,
-    /// One for each successful step.
-    history: Vec<Undo>,
+    /// The verb of each successful step, and what it changed.
+    history: Vec<(&'static str, Undo)>,
     seen: FxHashSet<Ix>,
     /// The conditions that the agent has found things in or brought them to.
     conditions: FxHashSet<Condition>,
@@ -47,7 +47,12 @@ impl Household {
             nodes.map(|x| house.class(x).to_owned()).collect::<BTreeSet<_>>().into_iter().collect()
         };
         let mut household = Self {
-            schema: Schema { verbs: verbs(), rooms: classes(true), objects: classes(false) },
+            schema: Schema {
+                verbs: verbs(),
+                rooms: classes(true),
+                objects: classes(false),
+                states: State::ALL.map(|state| state.to_string()).into(),
+            },
             bindings: Bindings::default(),
             spot: Spot::at(&house, house.room(house.me).unwrap_or(house.me)),
             history: Vec::new(),
@@ -58,6 +63,17 @@ impl Household {
         };
         household.look_around();
         Ok(household)
+    }
+
+    /// Binds names with full knowledge of the house, hidden objects included, as Tree-Planner's official code does.
+    pub fn informed(mut self) -> Self {
+        self.bindings.informed = self.house.room(self.house.me).ok();
+        self
+    }
+
+    /// The verbs of the successful steps, for scoring.
+    pub fn executed(&self) -> impl Iterator<Item = &'static str> {
+        self.history.iter().map(|&(verb, _)| verb)
     }
 
     /// The whole truth, for scoring.
@@ -112,7 +128,7 @@ impl Household {
         if matches!(undo, Undo::Walk(_)) {
             self.spot = Spot::at(&self.house, x);
         }
-        self.history.push(undo);
+        self.history.push((rule.name, undo));
         for before in before {
             let after = self.condition(before.0);
             self.conditions.insert(before);
@@ -142,12 +158,26 @@ impl Environment for Household {
         observe(&self.house, &self.bindings, focus)
     }
 
+    fn look(&self, object: &Object) -> Option<Sight> {
+        let mut view = View::new(&self.house, &self.bindings);
+        view.find(object).and_then(|x| view.sight(x))
+    }
+
+    fn sights(&mut self) -> Vec<(Object, Sight)> {
+        let (house, view) = (&self.house, View::new(&self.house, &self.bindings));
+        let things = house.all().filter(|&x| x != house.me && !house.things[x].is_room);
+        let mut seen: Vec<_> = things.filter_map(|x| Some((x, view.sight(x)?))).collect();
+        // The order of nodes would tell which objects a suite has added.
+        seen.sort_by_key(|&(x, _)| house.class(x));
+        seen.into_iter().map(|(x, sight)| (self.bindings.name(x, house), sight)).collect()
+    }
+
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {
         self.step_line(&action.clone().into())
     }
 
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
-        let steps = self.history.get(step.0)?.rehearse(&self.house, self.spot)?;
+        let steps = self.history.get(step.0)?.1.rehearse(&self.house, self.spot)?;
         let actions = steps.into_iter().map(|(verb, nodes)| Action {
             verb: verb.into(),
             args: nodes.into_iter().map(|x| self.bindings.name(x, &self.house)).collect(),

@@ -5,11 +5,11 @@ use super::{
     binding::{Bindings, english},
     fault::sentence,
 };
-use crate::world::Action;
+use crate::world::{Action, Object, Sight};
 
 /// Describes the agent, then each object that `focus` would act on. Looking binds nothing.
 pub(super) fn observe(house: &Simulator, bindings: &Bindings, focus: &[Action]) -> String {
-    let mut view = View { house, bindings: bindings.clone(), visible: house.visible() };
+    let mut view = View::new(house, bindings);
     let mut sentences = vec![sentence(&view.agent())];
     for action in focus {
         // Only one of the actions will run, so each is bound as if it were the only one.
@@ -26,13 +26,27 @@ pub(super) fn observe(house: &Simulator, bindings: &Bindings, focus: &[Action]) 
     sentences.join(" ")
 }
 
-struct View<'a> {
+pub(super) struct View<'a> {
     house: &'a Simulator,
     bindings: Bindings,
     visible: Vec<bool>,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    pub fn new(house: &'a Simulator, bindings: &Bindings) -> Self {
+        Self { house, bindings: bindings.clone(), visible: house.visible() }
+    }
+
+    /// The node that a name stands for or would be bound to, if it is in sight.
+    pub fn find(&mut self, object: &Object) -> Option<Ix> {
+        self.bindings.bind(object, self.house, &self.visible).filter(|&x| self.sees(x))
+    }
+
+    pub fn sight(&self, x: Ix) -> Option<Sight> {
+        let states = State::ALL.into_iter().filter(|&state| self.house.is(x, state)).map(|state| state.to_string());
+        self.sees(x).then(|| Sight { near: self.house.near(x), held: self.house.holds(x), states: states.collect() })
+    }
+
     fn agent(&self) -> String {
         let house = self.house;
         let posture = house.posture().map_or("standing".into(), |posture| posture.to_string());

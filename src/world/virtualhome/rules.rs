@@ -1,5 +1,7 @@
 //! The action table. Prompts, the grammar, the parser, the executor and undoing all read it.
 
+use heck::ToSnakeCase;
+
 use super::{
     Ix, Relation, Simulator,
     State::{self, *},
@@ -15,6 +17,8 @@ pub(super) struct Rule {
     pub name: &'static str,
     arity: usize,
     hint: Option<&'static str>,
+    /// Where it is not the name's words and then the object.
+    english: Option<&'static str>,
     /// The first that fails ends the action.
     checks: &'static [Check],
     pub effect: Effect,
@@ -61,28 +65,30 @@ const SQUEEZABLE: Check = Affords(&[Clothes], &[
 
 #[rustfmt::skip]
 static RULES: [Rule; 42] = [
-    rule("Walk", 1, &[], Effect::Walk),
-    rule("Run", 1, &[], Effect::Walk),
+    rule("Walk", 1, &[], Effect::Walk).says("walk to {}"),
+    rule("Run", 1, &[], Effect::Walk).says("run to {}"),
     rule("Find", 1, &[], Effect::Find).hint("needed before using an object"),
-    rule("Grab", 1, &[GRABBABLE, Near, NotShutIn, FreeHand], Effect::Grab),
-    rule("PutBack", 2, &[Held, Target(&Near)], Effect::Put(Relation::On)).hint("put on a surface"),
+    rule("Grab", 1, &[GRABBABLE, Near, NotShutIn, FreeHand], Effect::Grab).says("pick up {}"),
+    rule("PutBack", 2, &[Held, Target(&Near)], Effect::Put(Relation::On)).hint("put on a surface")
+        .says("put {} on {}"),
     rule("PutIn", 2, &[Held, Target(&Near), Target(&Test(lets_in))], Effect::Put(Relation::Inside))
-        .hint("put in an open container"),
-    rule("PutObjBack", 1, &[], Effect::Return).hint("return to where it was"),
+        .hint("put in an open container").says("put {} in {}"),
+    rule("PutObjBack", 1, &[], Effect::Return).hint("return to where it was").says("put back {}"),
     rule("Drop", 1, &[Held], Effect::Drop),
     rule("Release", 1, &[Held], Effect::Drop),
-    rule("Pour", 2, &[POURABLE, Target(&RECIPIENT), Held, Target(&Near)], Effect::Pour).hint("liquid, then vessel"),
+    rule("Pour", 2, &[POURABLE, Target(&RECIPIENT), Held, Target(&Near)], Effect::Pour).hint("liquid, then vessel")
+        .says("pour {} into {}"),
     rule("PutOn", 1, &[Held, CLOTHES], Effect::Wear).hint("wear"),
-    rule("PutOff", 1, &[Test(worn), CLOTHES], Effect::TakeOff).hint("stop wearing"),
+    rule("PutOff", 1, &[Test(worn), CLOTHES], Effect::TakeOff).hint("stop wearing").says("take off {}"),
     rule("Open", 1, &[OPENABLE, Near, FreeHand, Is(Closed, "is not closed"), NOT_RUNNING], Effect::Set(Open)),
     rule("Close", 1, &[OPENABLE, Near, Is(Open, "is not open")], Effect::Set(Closed)),
     rule("SwitchOn", 1, &[SWITCH, Near, Is(Off, "is not off"), IsNot(PluggedOut, "is unplugged")], Effect::Set(On)),
     rule("SwitchOff", 1, &[SWITCH, Near, Is(On, "is not on")], Effect::Set(Off)),
     rule("PlugIn", 1, &[PLUG, Near, FreeHand, Is(PluggedOut, "is not plugged_out")], Effect::Set(PluggedIn)),
     rule("PlugOut", 1, &[PLUG, Near, FreeHand, Is(PluggedIn, "is not plugged_in"), Warn(&NOT_RUNNING)],
-        Effect::Set(PluggedOut)),
-    rule("Sit", 1, &[Near, Test(not_sitting), SITTABLE, Test(room_to_sit)], Effect::Rest(Sitting)),
-    rule("Lie", 1, &[Near, Test(not_lying), LIEABLE, Test(room_to_lie)], Effect::Rest(Lying)),
+        Effect::Set(PluggedOut)).says("unplug {}"),
+    rule("Sit", 1, &[Near, Test(not_sitting), SITTABLE, Test(room_to_sit)], Effect::Rest(Sitting)).says("sit on {}"),
+    rule("Lie", 1, &[Near, Test(not_lying), LIEABLE, Test(room_to_lie)], Effect::Rest(Lying)).says("lie on {}"),
     rule("StandUp", 0, &[Test(|house, _| need(house.seated(), Fault::Standing))], Effect::Stand),
     rule("Sleep", 0, &[RESTING], Effect::None),
     rule("WakeUp", 0, &[RESTING], Effect::None),
@@ -100,7 +106,7 @@ static RULES: [Rule; 42] = [
     rule("Move", 1, &[MOVABLE, Near, NotShutIn, FreeHand], Effect::None),
     rule("Drink", 1, &[Affords(&[Drinkable, Recipient], &[], "is not drinkable or not recipient"), Held], Effect::None),
     rule("Read", 1, &[Affords(&[Readable], &[], "is not readable"), Held], Effect::None),
-    rule("Type", 1, &[Near, Affords(&[HasSwitch], &["keyboard"], "does not have switch")], Effect::None),
+    rule("Type", 1, &[Near, Affords(&[HasSwitch], &["keyboard"], "does not have switch")], Effect::None).says("type on {}"),
     rule("Greet", 1, &[Affords(&[Person], &[], "is not person")], Effect::None),
     rule("Squeeze", 1, &[FreeHand, Near, SQUEEZABLE], Effect::None),
     rule("Cut", 1, &[FreeHand, Near, EATABLE, CUTTABLE, Test(holds_knife)], Effect::None),
@@ -124,7 +130,7 @@ pub(super) fn script_verbs() -> Vec<Verb> {
 }
 
 const fn rule(name: &'static str, arity: usize, checks: &'static [Check], effect: Effect) -> Rule {
-    Rule { name, arity, hint: None, checks, effect }
+    Rule { name, arity, hint: None, english: None, checks, effect }
 }
 
 impl Rule {
@@ -158,8 +164,14 @@ impl Rule {
         Self { hint: Some(hint), ..self }
     }
 
+    const fn says(self, english: &'static str) -> Self {
+        Self { english: Some(english), ..self }
+    }
+
     fn verb(&self) -> Verb {
-        Verb { name: self.name.into(), arity: self.arity, hint: self.hint.map(String::from) }
+        let plain = || self.name.to_snake_case().replace('_', " ") + &" {}".repeat(self.arity);
+        let english = self.english.map_or_else(plain, String::from);
+        Verb { name: self.name.into(), arity: self.arity, hint: self.hint.map(String::from), english }
     }
 }
 

@@ -69,7 +69,7 @@ fn edges_gained(old: &Simulator, new: &Simulator) -> Vec<(u32, Relation, u32)> {
     edges.map(|(from, relation, to)| (new.things[from].id, relation, new.things[to].id)).collect()
 }
 
-fn states_gained(old: &Simulator, new: &Simulator) -> Vec<(u32, State)> {
+pub(super) fn states_gained(old: &Simulator, new: &Simulator) -> Vec<(u32, State)> {
     let changed = new.all().filter(|&x| new.states[x] != old.states[x]);
     let states = changed.flat_map(|x| State::ALL.map(|state| (x, state)));
     states

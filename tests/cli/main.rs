@@ -1,8 +1,9 @@
 //! The binary, on a tiny random model: its JSON, its run folders and its messages.
 
-mod support {
-    pub mod tiny;
-}
+mod experiments;
+mod imports;
+#[path = "../support/tiny.rs"]
+mod tiny;
 
 use std::collections::HashMap;
 use std::fs;
@@ -11,10 +12,8 @@ use std::process::{Command, Output};
 
 use candle_core::{DType, Device};
 use serde_json::{Value, json};
-use support::tiny::{tiny, tiny_with, write_json};
 use tempfile::TempDir;
-
-const EVAL: &str = "eval --suite chores.toml --method tree,gold --model . -n 3 --max-tokens 60 --prompts .";
+use tiny::{tiny, tiny_with, write_json};
 
 /// A model folder that also holds a prompt, a suite and short planning prompts. Commands run inside it.
 fn workplace() -> TempDir {
@@ -35,10 +34,14 @@ fn workplace() -> TempDir {
     folder
 }
 
-fn run(folder: &Path, line: &str) -> Output {
+fn command(folder: &Path, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tree-planner"));
     command.current_dir(folder).env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", "cache").args(line.split(' '));
-    command.output().unwrap()
+    command
+}
+
+fn run(folder: &Path, line: &str) -> Output {
+    command(folder, line).output().unwrap()
 }
 
 fn json(folder: &Path, line: &str) -> Value {
@@ -52,11 +55,6 @@ fn refused(folder: &Path, line: &str, code: i32, message: &str) {
     let output = run(folder, line);
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.code() == Some(code) && said.contains(message) && output.stdout.is_empty(), "{line}: {said}");
-}
-
-fn without_seconds(mut report: Value) -> Value {
-    report["rows"].as_array_mut().unwrap().iter_mut().for_each(|row| row["seconds"] = Value::Null);
-    report["rows"].take()
 }
 
 #[test]
@@ -84,55 +82,10 @@ fn the_model_commands_print_their_json() {
 }
 
 #[test]
-fn shards_and_resumed_runs_equal_a_whole_run() {
-    let place = workplace();
-    let json = |line: &str| json(place.path(), line);
-    let whole = without_seconds(json(&format!("{EVAL} --repeats 2 --out whole")));
-    assert_eq!([&whole[0]["method"], &whole[0]["sr"], &whole[0]["steps"]], [&json!("gold"), &json!(1.0), &json!(2.0)]);
-    assert_eq!(
-        [&whole[1]["method"], &whole[1]["episodes"], &whole[1]["errors"]],
-        [&json!("tree"), &json!(4), &json!(0)]
-    );
-
-    for shard in 0..3 {
-        json(&format!("{EVAL} --repeats 2 --shard {shard}/3 --parallel 1 --out shard{shard}"));
-    }
-    assert_eq!(without_seconds(json("report shard2 shard0 shard1")), whole);
-    assert_eq!(without_seconds(json(&format!("{EVAL} --repeats 2 --out shard0"))), whole);
-    assert_eq!(json(&format!("{EVAL} --repeats 2 --out shard0"))["engine_tokens"], 0);
-    refused(place.path(), "report shard0 shard1", 1, "would count twice");
-}
-
-#[test]
-fn a_run_folder_refuses_other_settings_and_other_tasks() {
-    let place = workplace();
-    let before = json(place.path(), &format!("{EVAL} --out run"));
-    refused(place.path(), &format!("{EVAL} --out run --seed 5"), 1, "seed was 0 and is now 5");
-    refused(place.path(), &format!("{EVAL} --out run --kernel plain"), 1, "kernel was");
-    fs::write(place.path().join("hut.toml"), "start = 'den'\n[rooms]\nden = ['lamp', 'bed']").unwrap();
-    refused(place.path(), &format!("{EVAL} --out run"), 1, "suite was");
-    assert_eq!(json(place.path(), "report run")["rows"], before["rows"]);
-}
-
-#[test]
-fn an_episode_that_ends_in_an_error_counts_as_a_failure() {
-    let place = workplace();
-    let rows = json(
-        place.path(),
-        "eval --suite chores.toml --method tree --model . --max-tokens 8000 --only switch* --out run",
-    );
-    let row = &rows["rows"][0];
-    assert_eq!(
-        [&row["episodes"], &row["errors"], &row["exec"], &row["gcr"]],
-        [&json!(1), &json!(1), &json!(0.0), &json!(0.0)]
-    );
-}
-
-#[test]
 fn wrong_arguments_exit_with_2_and_other_errors_with_1() {
     let place = workplace();
     for (line, code, message) in [
-        ("plan Rest -n 0", 2, "1..=10000"),
+        ("plan Rest -n 0", 2, "from 1 to 10000"),
         ("plan Rest --top-p 1.5", 2, "at most 1"),
         ("plan Rest --method best", 2, "tree"),
         ("plan Rest --device gpu", 2, "auto, cpu, cuda"),

@@ -1,0 +1,137 @@
+//! Experiment files: a suite, a model, and settings to sweep.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::ValueEnum;
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::arm::{Arm, Conditions, Player};
+use crate::text;
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("deciding", include_str!("../../experiments/deciding.toml")),
+    ("paper", include_str!("../../experiments/paper.toml")),
+    ("quick", include_str!("../../experiments/quick.toml")),
+    ("results", include_str!("../../experiments/results.toml")),
+];
+
+const MAX_ARMS: usize = 1000;
+const METHOD: &str = "method";
+const SHARED: [&str; 9] = ["suite", "scenes", "only", "repeats", "model", "quantize", "seed", "prompts", "runs"];
+
+/// Conditions and `method` by name, each with a value or a list of values to sweep.
+type Sweep = BTreeMap<String, Value>;
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Experiment {
+    pub suite: Option<String>,
+    pub scenes: Option<PathBuf>,
+    pub only: Option<String>,
+    pub repeats: Option<usize>,
+    pub model: Option<String>,
+    pub quantize: Option<String>,
+    pub seed: Option<u64>,
+    pub prompts: Option<PathBuf>,
+    #[serde(default)]
+    runs: Vec<Sweep>,
+    /// For every run.
+    #[serde(flatten)]
+    common: Sweep,
+}
+
+impl Experiment {
+    /// Loads a built-in experiment or a file, whose paths count from its own folder.
+    pub fn load(name_or_path: &str) -> Result<Self> {
+        let text = text::built_in_or_file("experiment", name_or_path, &BUILT_IN)?;
+        let parse = || {
+            let mut experiment: Self = toml::from_str(&text)?;
+            experiment.arms(&[Player::Gold], &Map::new())?;
+            experiment.arms(&[], &Map::new())?;
+            let folder = Path::new(name_or_path).with_file_name("");
+            for path in [&mut experiment.scenes, &mut experiment.prompts].into_iter().flatten() {
+                *path = folder.join(&path);
+            }
+            for name in [&mut experiment.suite, &mut experiment.model].into_iter().flatten() {
+                let beside = Some(folder.join(&name)).filter(|path| path.exists());
+                *name = beside.map_or(name.clone(), |path| path.to_string_lossy().into());
+            }
+            anyhow::Ok(experiment)
+        };
+        parse().with_context(|| format!("cannot use the experiment {name_or_path}"))
+    }
+
+    /// Every combination, once. `flags` replace the file's values. `players`, if there are any, choose among the
+    /// file's runs, and one that has no run gets the common settings.
+    pub fn arms(&self, players: &[Player], flags: &Map<String, Value>) -> Result<Vec<Arm>> {
+        let (mut arms, plain) = (Vec::new(), [Sweep::new()]);
+        for run in if self.runs.is_empty() { &plain[..] } else { &self.runs } {
+            let named = run.get(METHOD).or(self.common.get(METHOD)).map(|names| values(names).iter().map(player));
+            let own = named.map_or_else(|| Ok(players.to_vec()), Iterator::collect::<Result<Vec<_>>>)?;
+            for player in own.into_iter().filter(|player| players.is_empty() || players.contains(player)) {
+                self.expand(run, player, flags, &mut arms)?;
+            }
+        }
+        for &player in players {
+            if arms.iter().all(|arm| arm.player != player) {
+                self.expand(&plain[0], player, flags, &mut arms)?;
+            }
+        }
+        Ok(arms)
+    }
+
+    fn expand(&self, run: &Sweep, player: Player, flags: &Map<String, Value>, arms: &mut Vec<Arm>) -> Result<()> {
+        let defaults = Conditions::default().to_map()?;
+        let mut sweep: BTreeMap<_, _> = self.common.iter().chain(run).chain(flags).collect();
+        sweep.retain(|name, _| *name != METHOD);
+        for (&name, &value) in &sweep {
+            let known = defaults.keys().map(String::as_str).chain(SHARED).chain([METHOD]);
+            ensure!(!SHARED.contains(&name.as_str()), "`{name}` holds for all runs; put it above the first [[runs]]");
+            ensure!(defaults.contains_key(name), "there is no setting `{name}`{}", text::suggestion(name, known));
+            ensure!(!values(value).is_empty(), "`{name}` has no value");
+            for value in values(value) {
+                conditions(&defaults, [(name, value)]).with_context(|| format!("{name} = {value}"))?;
+            }
+        }
+        let size = sweep.values().fold(1_usize, |size, value| size.saturating_mul(values(value).len()));
+        ensure!(size.saturating_add(arms.len()) <= MAX_ARMS, "it has more than the limit of {MAX_ARMS} combinations");
+
+        for choice in sweep.values().map(|value| values(value)).multi_cartesian_product() {
+            let conditions = conditions(&defaults, sweep.keys().copied().zip(choice))?;
+            let mut arm = Arm { name: player.to_string(), player, conditions };
+            let settings = arm.settings()?;
+            // What the file varies names the folder. Anything else that changes is refused there.
+            let varies = |name: &String| run.contains_key(name) || self.common.get(name).is_some_and(Value::is_array);
+            for (name, value) in settings.iter().filter(|(name, _)| varies(name)) {
+                arm.name += &format!(",{name}={}", text::plain(value));
+            }
+            if !arms.iter().any(|other| other.player == player && other.settings().is_ok_and(|its| its == settings)) {
+                arms.push(arm);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn values(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
+fn player(name: &Value) -> Result<Player> {
+    let Some(name) = name.as_str() else { bail!("a method is a name in quotes, not {name}") };
+    let known = Player::value_variants().iter().join(", ");
+    Player::from_str(name, true).map_err(|_| anyhow!("there is no method \"{name}\"; the methods are {known}"))
+}
+
+fn conditions<'a>(
+    defaults: &Map<String, Value>,
+    changes: impl IntoIterator<Item = (&'a String, &'a Value)>,
+) -> Result<Conditions> {
+    let mut all = defaults.clone();
+    all.extend(changes.into_iter().map(|(name, value)| (name.clone(), value.clone())));
+    let conditions: Conditions = serde_json::from_value(all.into())?;
+    conditions.settings.validate().map(|()| conditions)
+}

@@ -1,0 +1,127 @@
+//! What a planner is given, and its calls to the model, each of which goes on record.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::prompts::gist;
+use super::{Agent, Answer, END, Event, Example, Prompts, Settings};
+use crate::lm::{Embedder, LanguageModel, Prompt, Sample, Sampling, Tokens};
+use crate::world::{Action, Schema};
+
+/// The examples at the top of `examples.txt` that every prompt shows. The others are there to be retrieved.
+const FIXED_EXAMPLES: usize = 4;
+
+/// What a planner works with.
+#[derive(Clone, Copy)]
+pub struct Tools<'a> {
+    pub model: &'a dyn LanguageModel,
+    pub prompts: &'a Prompts,
+    /// See [`Method::embeds`](super::Method::embeds).
+    pub embedder: Option<&'a dyn Embedder>,
+}
+
+impl<'a> Tools<'a> {
+    /// What a template writes before it knows of a task or a house.
+    pub(super) fn opening(&self, template: &str, schema: &Schema) -> Result<Prompt> {
+        self.model.chat(&self.prompts.messages(template, shared(schema, self.prompts.examples()))?)
+    }
+
+    pub(super) fn embedder(&self) -> Result<&'a dyn Embedder> {
+        self.embedder.context("this method needs an embedder, to match the model's words with the world's")
+    }
+}
+
+fn shared(schema: &Schema, examples: &[Example]) -> Value {
+    let examples = &examples[..FIXED_EXAMPLES.min(examples.len())];
+    json!({ "verbs": schema.verbs, "end": END, "examples": examples, "held_out": null })
+}
+
+/// All that a planner is told.
+#[derive(Clone, Debug, Default)]
+pub struct Task {
+    pub name: String,
+    pub description: Option<String>,
+    pub seed: u64,
+    /// Leaves examples of the same name out of the prompts, as an evaluation should.
+    pub held_out: bool,
+    /// A plan to add to the sampled ones. Only a labelled mode gives one.
+    pub gold: Option<Vec<Action>>,
+}
+
+impl Task {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
+pub struct Brief<'a> {
+    pub tools: Tools<'a>,
+    pub settings: &'a Settings,
+    pub task: &'a Task,
+    pub examples: Vec<Example>,
+    /// What every template may use.
+    variables: Value,
+}
+
+impl<'a> Brief<'a> {
+    pub fn new(tools: Tools<'a>, settings: &'a Settings, task: &'a Task, agent: &Agent) -> Self {
+        let held_out = task.held_out.then(|| gist(&task.name));
+        let examples = tools.prompts.examples().iter().filter(|example| Some(gist(&example.task)) != held_out);
+        let examples: Vec<_> = examples.cloned().collect();
+        let schema = agent.schema();
+        let own = json!({
+            "rooms": schema.rooms, "objects": schema.objects, "start": agent.observe(&[]),
+            "task": task.name, "description": task.description, "held_out": held_out,
+        });
+        Self { tools, settings, task, variables: joined(shared(schema, &examples), own), examples }
+    }
+
+    /// Continuations of the template `<phase>.jinja`.
+    pub fn sample(&self, agent: &mut Agent, phase: &str, variables: Value, sampling: &Sampling) -> Result<Vec<Sample>> {
+        self.ask(agent, phase, variables, |prompt| {
+            let samples = self.tools.model.sample(prompt, sampling)?;
+            let answers = samples.iter().map(|sample| Answer { text: sample.text.clone(), logprob: sample.logprob });
+            Ok((answers.collect(), samples))
+        })
+    }
+
+    /// The likeliest continuation, token by token.
+    pub fn greedy(&self, agent: &mut Agent, phase: &str, variables: Value, sampling: Sampling) -> Result<Sample> {
+        let sampling = Sampling { streams: 0..1, temperature: 0.0, top_p: 1.0, ..sampling };
+        self.sample(agent, phase, variables, &sampling)?.into_iter().next().context("the model gave no sample")
+    }
+
+    /// The log-probability of each choice after the template `<phase>.jinja`.
+    pub fn score(&self, agent: &mut Agent, phase: &str, variables: Value, choices: &[String]) -> Result<Vec<f64>> {
+        self.ask(agent, phase, variables, |prompt| {
+            let logprobs = self.tools.model.score(prompt, choices)?;
+            let answers = choices.iter().zip(&logprobs).map(|(text, &logprob)| Answer { text: text.clone(), logprob });
+            Ok((answers.collect(), logprobs))
+        })
+    }
+
+    fn ask<T>(
+        &self,
+        agent: &mut Agent,
+        phase: &str,
+        variables: Value,
+        call: impl FnOnce(&Prompt) -> Result<(Vec<Answer>, T)>,
+    ) -> Result<T> {
+        let Tools { model, prompts, .. } = self.tools;
+        let (before, start) = (model.tokens(), model.clock());
+        let prompt =
+            model.chat(&prompts.messages(&format!("{phase}.jinja"), joined(self.variables.clone(), variables))?)?;
+        let (answers, result) = call(&prompt)?;
+        let (after, seconds) = (model.tokens(), model.clock().saturating_sub(start).as_secs_f64());
+        let tokens = Tokens { billed: after.billed - before.billed, computed: after.computed - before.computed };
+        agent.record(Event::Asked { phase: phase.into(), prompt: prompt.text, answers, tokens, seconds });
+        Ok(result)
+    }
+}
+
+fn joined(mut object: Value, more: Value) -> Value {
+    if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
+        object.extend(more);
+    }
+    object
+}

@@ -1,0 +1,75 @@
+//! The record of what a planner asked, decided and did.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Branch, Plan};
+use crate::lm::Tokens;
+use crate::world::{Action, Failure, StepId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// One call to the model.
+    Asked {
+        /// The name of the prompt's template.
+        phase: String,
+        prompt: String,
+        /// The samples, or the choices that were scored.
+        answers: Vec<Answer>,
+        tokens: Tokens,
+        seconds: f64,
+    },
+    Sampled {
+        plans: Vec<Plan>,
+        tree: Vec<Branch>,
+    },
+    Decided {
+        /// The steps from the root to the fork.
+        path: Vec<String>,
+        /// The most often sampled first.
+        children: Vec<Child>,
+        chosen: usize,
+        /// Where the children were shown in several orders: whether the pick changed with the order.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        flipped: Option<bool>,
+    },
+    Step {
+        action: String,
+        error: Option<String>,
+        /// Whether it was part of taking an earlier step back.
+        undo: bool,
+    },
+    /// The planner goes back over this many steps and decides again.
+    Corrected {
+        back: usize,
+    },
+    /// A step had no inverse, or its inverse failed.
+    NotUndone {
+        action: String,
+    },
+    /// What the planner made of an answer, where that is not plain from its steps.
+    Noted {
+        note: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub text: String,
+    pub logprob: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Child {
+    pub action: String,
+    /// How many sampled plans take it.
+    pub plans: usize,
+    /// Its weight, which sums to 1 over the children.
+    pub probability: f64,
+}
+
+impl Event {
+    pub fn step(action: &Action, outcome: &Result<StepId, Failure>, undo: bool) -> Self {
+        Self::Step { action: action.to_string(), error: outcome.as_ref().err().map(|failure| failure.0.clone()), undo }
+    }
+}
