@@ -94,7 +94,7 @@ fn pulled_models_serve_a_run_with_no_network() {
     LazyLock::force(&BERT);
     let (disk, binary) = (tempfile::tempdir().unwrap(), || Command::new(env!("CARGO_BIN_EXE_tree-planner")));
     assert!(binary().args(["models", "pull", "smollm2-135m", "--to"]).arg(disk.path()).status().unwrap().success());
-    let plan = "plan Rest --model smollm2-135m --no-grammar -n 2 --max-tokens 1".split(' ');
+    let plan = "plan Rest --model smollm2-135m -n 2 --max-tokens 1".split(' ');
     assert!(
         binary().env("HF_HUB_CACHE", disk.path()).env("HF_HUB_OFFLINE", "1").args(plan).status().unwrap().success()
     );

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use serde_json::json;
 use termtree::Tree;
 use tree_planner::lm::LanguageModel;
-use tree_planner::planner::{Agent, Branch, Ending, Event, Method, Plan, Settings, Task, Tools};
+use tree_planner::planner::{Agent, Branch, Child, Ending, Event, Method, Plan, Settings, Task, Tools};
 use tree_planner::world::virtualhome::{DEFAULT_HOUSE, Household, house};
 
 use super::model::ModelArgs;
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "HOUSE", default_value = DEFAULT_HOUSE)]
     scene: String,
     /// The planning method
-    #[arg(long, default_value = "tree")]
+    #[arg(long, default_value = "outcome-tree")]
     method: Method,
     #[command(flatten)]
     output: Output,
@@ -64,6 +64,7 @@ pub fn run(args: Args) -> Result<()> {
         Ending::Finished => "Reached the end of a plan",
         Ending::OutOfCorrections => "Stopped with no correction left",
         Ending::CutOff => "Stopped where the plan was cut off at --max-tokens or --max-steps",
+        Ending::Refused => "This house cannot serve the task",
         Ending::OutOfPlans => "Stopped with no plan left",
     };
     args.output.print(
@@ -93,6 +94,14 @@ fn draw(tree: &[Branch], task: &str) -> Tree<String> {
     below(&tree.iter().enumerate().into_group_map_by(|(_, branch)| branch.parent), None, task.into())
 }
 
+/// Children with their weights, and a mark at those that were chosen.
+fn list<'a>(title: &str, children: impl Iterator<Item = (bool, &'a Child)>) -> String {
+    let line = |(chosen, child): (bool, &Child)| {
+        format!("{} {:5.1}%  {}", if chosen { ">" } else { " " }, 100.0 * child.probability, child.action)
+    };
+    format!("{title:8}{}", children.map(line).join("\n        "))
+}
+
 fn describe(event: &Event, task: &str) -> Option<String> {
     Some(match event {
         Event::Asked { .. } => return None,
@@ -108,16 +117,13 @@ fn describe(event: &Event, task: &str) -> Option<String> {
                 counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
             format!("Action tree of {} plans{}:\n\n{}", plans.len(), remarks.collect::<String>(), draw(tree, task))
         }
+        Event::Outcomes { outcomes, chosen } => {
+            let shown =
+                outcomes.iter().enumerate().filter(|(index, outcome)| chosen.contains(index) || outcome.plans > 1);
+            list("outcome", shown.map(|(index, outcome)| (chosen.contains(&index), outcome)))
+        }
         Event::Decided { children, chosen, .. } => {
-            let lines = children.iter().enumerate().map(|(index, child)| {
-                format!(
-                    "{} {:5.1}%  {}",
-                    if index == *chosen { ">" } else { " " },
-                    100.0 * child.probability,
-                    child.action
-                )
-            });
-            format!("decide  {}", lines.collect::<Vec<_>>().join("\n        "))
+            list("decide", children.iter().enumerate().map(|(index, child)| (index == *chosen, child)))
         }
         Event::Step { action, error: Some(error), .. } => format!("failed  {action}: {error}"),
         Event::Step { action, undo: true, .. } => format!("undo    {action}"),

@@ -121,7 +121,7 @@ impl Model<'_> {
 
     fn plan(&self, session: &Session, method: Method, arm: &Arm, task: &Task, agent: &mut Agent) -> Result<Ending> {
         let tools = Tools { model: session, prompts: self.prompts, embedder: self.embedder.map(|bert| bert as _) };
-        session.assume_cached(&method.opening(tools, agent.schema())?)?;
+        method.openings(tools, agent.schema())?.iter().try_for_each(|opening| session.assume_cached(opening))?;
         method.start(tools, &arm.conditions.settings, task, agent)?.run(agent)
     }
 }

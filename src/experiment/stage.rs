@@ -5,7 +5,7 @@ use super::goal::Score;
 use super::suite::{Entry, Script};
 use crate::planner::{Ending, Event};
 use crate::world::virtualhome::Household;
-use crate::world::{Action, Environment, Failure, Object, Schema, Sight, StepId};
+use crate::world::{Action, Environment, Failure, Need, Object, Schema, Sight, StepId};
 
 #[derive(Clone)]
 pub struct Stage<'a> {
@@ -75,6 +75,14 @@ impl Environment for Stage<'_> {
 
     fn sights(&mut self) -> Vec<(Object, Sight)> {
         self.world.sights()
+    }
+
+    fn affords(&self, verb: &str, position: usize, class: &str) -> bool {
+        self.world.affords(verb, position, class)
+    }
+
+    fn need(&mut self, action: &Action) -> Need {
+        self.world.need(action)
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {

@@ -1,7 +1,7 @@
 //! A planner's body: the world it acts in, and the record of what it did there.
 
 use super::Event;
-use crate::world::{Action, Environment, Failure, Object, Schema, Sight, StepId};
+use crate::world::{Action, Environment, Failure, Need, Object, Schema, Sight, StepId};
 
 pub struct Agent<'a> {
     world: &'a mut dyn Environment,
@@ -31,6 +31,14 @@ impl<'a> Agent<'a> {
 
     pub fn sights(&mut self) -> Vec<(Object, Sight)> {
         self.world.sights()
+    }
+
+    pub fn affords(&self, verb: &str, position: usize, class: &str) -> bool {
+        self.world.affords(verb, position, class)
+    }
+
+    pub fn need(&mut self, action: &Action) -> Need {
+        self.world.need(action)
     }
 
     pub fn is_over(&self) -> bool {

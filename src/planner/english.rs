@@ -2,9 +2,14 @@
 
 use crate::world::{Action, Object, Verb};
 
+/// A class as words.
+pub fn words(class: &str) -> String {
+    class.replace('_', " ")
+}
+
 /// `the coffee table`, or `cup 2`.
 fn name(object: &Object) -> String {
-    let words = object.class.replace('_', " ");
+    let words = words(&object.class);
     if object.number == 1 { format!("the {words}") } else { format!("{words} {}", object.number) }
 }
 

@@ -23,6 +23,11 @@ pub enum Event {
         plans: Vec<Plan>,
         tree: Vec<Branch>,
     },
+    /// What the samples say should be true at the end, the most frequent first, and those that will be brought about.
+    Outcomes {
+        outcomes: Vec<Child>,
+        chosen: Vec<usize>,
+    },
     Decided {
         /// The steps from the root to the fork.
         path: Vec<String>,

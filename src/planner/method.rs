@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::brief::Brief;
 use super::iterative::{Iterative, Replan};
+use super::outcome::OutcomePlanner;
 use super::progprompt::ProgPrompt;
 use super::tree::TreePlanner;
 use super::zero_shot::ZeroShot;
@@ -13,6 +14,8 @@ use crate::world::Schema;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Method {
+    /// Samples what should be true at the end, and lets the action table fill in the steps
+    OutcomeTree,
     /// Tree-Planner: sampled plans, and grounded deciding on their action tree
     Tree,
     /// The same tree, searched by weights on the children
@@ -40,6 +43,7 @@ impl Method {
     ) -> Result<Box<dyn Planner + 'a>> {
         let brief = Brief::new(tools, settings, task, agent);
         Ok(match self {
+            Self::OutcomeTree => Box::new(OutcomePlanner::sample(brief, agent)?),
             Self::Tree => Box::new(TreePlanner::sample(brief, deciding::weigh, agent)?),
             Self::BestFirst => Box::new(TreePlanner::sample(brief, best_first::weigh, agent)?),
             Self::Iterative => Box::new(Iterative::new(brief, None)),
@@ -50,14 +54,15 @@ impl Method {
         })
     }
 
-    /// The start of the prompt that all the method's episodes share.
-    pub fn opening(self, tools: Tools, schema: &Schema) -> Result<Prompt> {
-        let template = match self {
-            Self::ZeroShot => "zero-shot.jinja",
-            Self::Progprompt => "program.jinja",
-            _ => "opening.jinja",
+    /// The starts of the prompts that all the method's episodes share.
+    pub fn openings(self, tools: Tools, schema: &Schema) -> Result<Vec<Prompt>> {
+        let templates: &[_] = match self {
+            Self::OutcomeTree => &["outcomes.jinja", "names.jinja"],
+            Self::ZeroShot => &["zero-shot.jinja"],
+            Self::Progprompt => &["program.jinja"],
+            _ => &["opening.jinja"],
         };
-        tools.opening(template, schema)
+        templates.iter().map(|template| tools.opening(template, schema)).collect()
     }
 
     /// The settings and the prompt files that the method's results depend on.
@@ -77,6 +82,11 @@ impl Method {
                     Weights::Hybrid => vec![script, tree, "weights alpha", language],
                 }
             }
+            Self::OutcomeTree => {
+                vec![
+                    "samples max_corrections outcome_temperature top_p max_tokens outcomes.jinja names.jinja where.jinja",
+                ]
+            }
             Self::Iterative => vec![script, "max_steps step.jinja"],
             Self::LocalReplan | Self::GlobalReplan => vec![script, "max_steps max_corrections step.jinja"],
             Self::ZeroShot => vec!["max_steps examples.txt zero-shot.jinja"],
@@ -87,6 +97,6 @@ impl Method {
 
     /// Whether [`Tools::embedder`] must be there.
     pub fn embeds(self, settings: &Settings) -> bool {
-        self == Self::ZeroShot || !settings.grammar
+        matches!(self, Self::ZeroShot | Self::OutcomeTree) || !settings.grammar
     }
 }

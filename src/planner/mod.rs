@@ -10,6 +10,7 @@ mod english;
 mod event;
 mod iterative;
 mod method;
+mod outcome;
 mod plan;
 mod progprompt;
 mod prompts;
@@ -55,6 +56,8 @@ pub enum Ending {
     CutOff,
     /// Every plan failed, or none was usable.
     OutOfPlans,
+    /// The house lacks what the task is about.
+    Refused,
 }
 
 /// The index of the highest score, and the first among equals.

@@ -34,7 +34,10 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "weigh.jinja",
     "step.jinja",
     "zero-shot.jinja",
-    "program.jinja"
+    "program.jinja",
+    "outcomes.jinja",
+    "names.jinja",
+    "where.jinja"
 ];
 
 pub struct Prompts {

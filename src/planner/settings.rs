@@ -21,6 +21,9 @@ pub struct Settings {
     /// The temperature of plan sampling
     #[arg(long, value_name = "T", default_value_t = DEFAULT.temperature)]
     pub temperature: f32,
+    /// The temperature of sampling outcomes
+    #[arg(long, value_name = "T", default_value_t = DEFAULT.outcome_temperature)]
+    pub outcome_temperature: f32,
     /// Draw from the likeliest tokens that together have this probability
     #[arg(long, value_name = "P", default_value_t = DEFAULT.top_p)]
     pub top_p: f32,
@@ -51,6 +54,7 @@ const DEFAULT: Settings = Settings {
     samples: 25,
     max_corrections: 10,
     temperature: 0.8,
+    outcome_temperature: 0.6,
     top_p: 0.95,
     max_tokens: 512,
     max_steps: 30,
@@ -111,6 +115,7 @@ impl Settings {
             max_corrections <= MAX_STEPS,
             "the most corrections must be at most {MAX_STEPS}, not {max_corrections}"
         );
+        Sampling { temperature: self.outcome_temperature, ..self.sampling() }.validate()?;
         self.sampling().validate()
     }
 

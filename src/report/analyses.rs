@@ -224,6 +224,7 @@ fn failures(arm: &Arm) -> Row {
         ("out_of_corrections", ended(Some(Ending::OutOfCorrections))),
         ("cut_off", ended(Some(Ending::CutOff))),
         ("out_of_plans", ended(Some(Ending::OutOfPlans))),
+        ("refused", ended(Some(Ending::Refused))),
         ("errors", ended(None)),
         ("no_correct_plan", caused(Cause::NoCorrectPlan)),
         ("deciding", caused(Cause::Deciding)),

@@ -19,6 +19,16 @@ pub trait Environment {
     /// All that is in sight but rooms. What the planner has not named gets a handle that it can act on.
     fn sights(&mut self) -> Vec<(Object, Sight)>;
 
+    /// Whether the object at this position of a verb can be of this class, whatever the state of the world.
+    fn affords(&self, _verb: &str, _position: usize, _class: &str) -> bool {
+        true
+    }
+
+    /// What the agent, knowing its own skills and what it sees, must do before an action.
+    fn need(&mut self, _action: &Action) -> Need {
+        Need::Nothing
+    }
+
     /// Tries an action. A failed one changes nothing.
     fn step(&mut self, action: &Action) -> Result<StepId, Failure>;
 
@@ -33,6 +43,17 @@ pub trait Environment {
     fn is_over(&self) -> bool {
         false
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// As far as the agent can tell, the action will work.
+    Nothing,
+    First(Action),
+    /// What the action is for is already true.
+    Met,
+    /// Nothing that the agent can do will make it work.
+    Never(Failure),
 }
 
 /// What the agent sees of an object.
@@ -83,4 +104,17 @@ pub struct Verb {
     pub hint: Option<String>,
     /// The step in English, with `{}` for each object: `put {} on {}`.
     pub english: String,
+    /// For the verbs that a task can be about.
+    pub effect: Option<Effect>,
+}
+
+/// What is true after a verb.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct Effect {
+    /// With `{}` for each object: `{}: on the {}`.
+    pub english: String,
+    /// The question that it answers, with `{}` if that is one about its first object: `where {} is`.
+    pub settles: String,
+    /// Bringing it about spoils no effect of a lower order.
+    pub order: u8,
 }

@@ -71,7 +71,7 @@ fn the_model_commands_print_their_json() {
     assert_eq!(choices.iter().map(|choice| &choice["text"]).collect::<Vec<_>>(), ["s", "x", "y"]);
     assert!((choices.iter().map(|choice| choice["probability"].as_f64().unwrap()).sum::<f64>() - 1.0).abs() < 1e-9);
 
-    let planned = json("plan Rest --scene hut.toml -n 4 --max-tokens 60 --prompts .");
+    let planned = json("plan Rest --method tree --scene hut.toml -n 4 --max-tokens 60 --prompts .");
     let failed = planned["steps"].as_array().unwrap().iter().filter(|step| step["ok"] == false).count() as u64;
     assert!(planned["steps"][0]["action"].as_str().unwrap().starts_with('['));
     assert_eq!(failed, planned["corrections"].as_u64().unwrap() + u64::from(planned["ending"] != "finished"));

@@ -1,6 +1,7 @@
 //! The planners against a scripted model.
 
 mod baselines;
+mod outcomes;
 mod prompts;
 mod tree;
 
@@ -23,7 +24,7 @@ bedroom = ["bed"]
 "#;
 
 /// Answers each call for samples with the next of its replies, which are cut off if they have the verb More.
-/// In scoring, it prefers the first choice that is not the lamp.
+/// In scoring, it prefers the first choice that is not the lamp, or none.
 #[derive(Default)]
 struct Scripted(Mutex<VecDeque<Vec<String>>>);
 
@@ -34,7 +35,11 @@ impl LanguageModel for Scripted {
     }
 
     fn score(&self, _: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
-        let score = |(rank, choice): (i32, &String)| if choice.contains("lamp") { -9.0 } else { -f64::from(rank) };
+        let score = |(rank, choice): (i32, &String)| match choice.as_str() {
+            " none\n" => 0.0,
+            _ if choice.contains("lamp") => -9.0,
+            _ => -f64::from(rank),
+        };
         Ok((0..).zip(choices).map(score).collect())
     }
 

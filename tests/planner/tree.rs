@@ -135,6 +135,8 @@ fn a_gold_plan_joins_the_tree_without_its_node_ids() {
 
     // The script always takes A, and the gold plan's letter depends on the seed.
     let settings = Settings { decide: Rule::Letter, ..Settings::default() };
-    let story = |seed| play_in(HOUSE, &Task { seed, ..task.clone() }, Method::Tree, &settings, vec![scripts(&["Walk lamp"])]).story;
+    let story = |seed| {
+        play_in(HOUSE, &Task { seed, ..task.clone() }, Method::Tree, &settings, vec![scripts(&["Walk lamp"])]).story
+    };
     assert_eq!([story(0), story(1)], ["Walk cup", "Walk lamp"]);
 }

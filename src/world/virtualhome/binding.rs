@@ -56,7 +56,7 @@ impl Bindings {
         english(house.class(x), self.own_name(x).map_or(1, |object| object.number))
     }
 
-    fn node(&self, object: &Object) -> Option<Ix> {
+    pub fn node(&self, object: &Object) -> Option<Ix> {
         self.names.iter().chain(&self.handles).find(|(name, _)| name == object).map(|&(_, node)| node)
     }
 

@@ -8,12 +8,14 @@ use rustc_hash::FxHashSet;
 use super::{
     Graph, Ix, Relation, Simulator, State,
     binding::{Bindings, english},
+    fault::Fault,
+    mechanics::{self, Operand, Step},
     observe::{View, observe},
     rules::{Rule, verbs},
     simulator::Outcome,
     undo::{Spot, Undo},
 };
-use crate::world::{Action, Environment, Failure, Line, Object, Schema, Sight, StepId};
+use crate::world::{Action, Environment, Failure, Line, Need, Object, Schema, Sight, StepId};
 
 #[derive(Clone, Debug)]
 pub struct Household {
@@ -27,6 +29,8 @@ pub struct Household {
     /// The conditions that the agent has found things in or brought them to.
     conditions: FxHashSet<Condition>,
     changes: usize,
+    /// The last closed door that the agent has run into.
+    door: Option<Ix>,
 }
 
 /// A node, its states, whether it is held, and what it is on or in.
@@ -59,6 +63,7 @@ impl Household {
             seen: FxHashSet::default(),
             conditions: FxHashSet::default(),
             changes: 0,
+            door: None,
             house,
         };
         household.look_around();
@@ -90,6 +95,13 @@ impl Household {
         let Attempt { nodes, outcome: Err(fault) } = self.attempt(line) else {
             return Ok(StepId(self.history.len() - 1));
         };
+        if let Fault::Doors { doors, .. } = &fault {
+            self.door = doors.last().copied();
+        }
+        Err(self.failure(&fault, line, &nodes))
+    }
+
+    fn failure(&self, fault: &Fault, line: &Line, nodes: &[Option<Ix>]) -> Failure {
         let objects = line.action.args.iter().zip(&line.node_ids);
         let objects: Vec<_> =
             objects.map(|(object, id)| english(&object.class, if id.is_some() { 1 } else { object.number })).collect();
@@ -97,7 +109,7 @@ impl Household {
             Some(at) => objects[at].clone(),
             None => self.bindings.english(x, &self.house),
         };
-        Err(Failure(fault.plain(&objects, &name)))
+        Failure(fault.plain(&objects, &name))
     }
 
     /// Binds a line's names and acts. The bindings stand only if the action succeeds.
@@ -170,6 +182,28 @@ impl Environment for Household {
         // The order of nodes would tell which objects a suite has added.
         seen.sort_by_key(|&(x, _)| house.class(x));
         seen.into_iter().map(|(x, sight)| (self.bindings.name(x, house), sight)).collect()
+    }
+
+    fn affords(&self, verb: &str, position: usize, class: &str) -> bool {
+        let mut objects = self.house.all().filter(|&x| self.house.class(x) == class);
+        Rule::named(verb).is_some_and(|rule| objects.any(|x| rule.takes(position, &self.house, x)))
+    }
+
+    fn need(&mut self, action: &Action) -> Need {
+        match mechanics::next(&self.house, &View::new(&self.house, &self.bindings), self.door, action) {
+            Step::Met => Need::Met,
+            Step::Ready => Need::Nothing,
+            Step::Never(fault) => Need::Never(self.failure(&fault, &action.clone().into(), &[])),
+            Step::First(effect, operands) => {
+                let name = |operand| match operand {
+                    Operand::Own(position) => action.args[position].clone(),
+                    Operand::Seen(x) => self.bindings.name(x, &self.house),
+                    Operand::Any(class) => Object { class, number: 1 },
+                };
+                let args = operands.into_iter().map(name).collect();
+                Rule::causing(effect).map_or(Need::Nothing, |rule| Need::First(Action { verb: rule.name.into(), args }))
+            }
+        }
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {

@@ -13,6 +13,7 @@ mod furnish;
 mod graph;
 mod house;
 mod household;
+mod mechanics;
 mod observe;
 mod phrase;
 mod rules;

@@ -26,6 +26,7 @@ pub(super) fn observe(house: &Simulator, bindings: &Bindings, focus: &[Action]) 
     sentences.join(" ")
 }
 
+#[derive(Clone)]
 pub(super) struct View<'a> {
     house: &'a Simulator,
     bindings: Bindings,
@@ -40,6 +41,10 @@ impl<'a> View<'a> {
     /// The node that a name stands for or would be bound to, if it is in sight.
     pub fn find(&mut self, object: &Object) -> Option<Ix> {
         self.bindings.bind(object, self.house, &self.visible).filter(|&x| self.sees(x))
+    }
+
+    pub fn bound(&self, object: &Object) -> Option<Ix> {
+        self.bindings.node(object)
     }
 
     pub fn sight(&self, x: Ix) -> Option<Sight> {
@@ -79,7 +84,7 @@ impl<'a> View<'a> {
 
     /// A carried thing's room lags a walk behind, which must not hide what the agent has just put down.
     /// Nor does a closed counter hide the sink that the agent stands at.
-    fn sees(&self, x: Ix) -> bool {
+    pub fn sees(&self, x: Ix) -> bool {
         let on_show = |(_, support): (_, Ix)| self.visible[support] && !self.house.shut_in(x);
         let at_fixture = self.house.shut_in(x) && self.house.knows(x) && self.house.near(x) && !self.house.portable(x);
         self.visible[x] || at_fixture || self.house.support(x).is_some_and(on_show)

@@ -1,0 +1,269 @@
+//! Bringing one outcome about: choosing its objects, searching for them, and doing what the action table asks first.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use serde_json::json;
+
+use super::fact::{Outcome, Thing};
+use crate::planner::Agent;
+use crate::planner::brief::Brief;
+use crate::planner::english::words;
+use crate::world::{Action, Need, Object};
+
+/// The kinds of container that are opened in one search.
+const CONTAINERS: usize = 10;
+
+/// More steps than any one action's conditions take. Past it, they go round in a circle.
+const PATIENCE: usize = 24;
+
+/// Why an outcome was left.
+pub enum Stop {
+    AlreadyTrue,
+    Impossible(String),
+    OutOfCorrections,
+    Error(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Stop {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+/// What lasts from one outcome to the next.
+#[derive(Default)]
+pub struct Memory {
+    chosen: HashMap<Thing, Object>,
+    /// The classes that a search has not turned up.
+    missing: Vec<String>,
+    /// What puts right the changes that were only a means, the last first.
+    repairs: Vec<Action>,
+}
+
+pub struct Errand<'a, 'b> {
+    pub brief: &'a Brief<'a>,
+    pub agent: &'a mut Agent<'b>,
+    pub memory: &'a mut Memory,
+    /// Whether to look on for another object when the first that is found will not do.
+    pub thorough: bool,
+}
+
+/// The object that is looked for: the one at `position` in `action`.
+struct Search<'a> {
+    action: &'a Action,
+    position: usize,
+    /// Why the last one seen would not do.
+    rejected: Option<Stop>,
+}
+
+impl Errand<'_, '_> {
+    /// Leaves nothing open, whether it succeeds or not.
+    pub fn bring_about(&mut self, outcome: &Outcome) -> Result<(), Stop> {
+        match self.attempt(outcome) {
+            stop @ Err(Stop::OutOfCorrections | Stop::Error(_)) => stop,
+            result => self.tidy().and(result),
+        }
+    }
+
+    fn attempt(&mut self, outcome: &Outcome) -> Result<(), Stop> {
+        let mut action = Action {
+            verb: outcome.verb.clone(),
+            args: outcome.things.iter().map(|thing| first(&thing.class)).collect(),
+        };
+        // Whether the soap is on the kitchen sink already can only be told once that sink is known.
+        for (position, thing) in
+            outcome.things.iter().enumerate().sorted_by_key(|(at, thing)| *at == 0 || thing.room.is_none())
+        {
+            action.args[position] = match self.memory.chosen.get(thing) {
+                Some(object) => object.clone(),
+                None => self.locate(thing, &mut Search { action: &action, position, rejected: None })?,
+            };
+            self.memory.chosen.insert(thing.clone(), action.args[position].clone());
+            // What must be carried is picked up before its target is looked for.
+            if position == 0
+                && action.args.len() > 1
+                && let Need::First(fetch) = self.agent.need(&action)
+                && fetch.args == action.args[..1]
+            {
+                self.pursue(&fetch)?;
+                self.tidy()?;
+            }
+        }
+        if self.agent.need(&action) == Need::Met {
+            return Err(Stop::AlreadyTrue);
+        }
+        self.pursue(&action)
+    }
+
+    fn locate(&mut self, thing: &Thing, search: &mut Search) -> Result<Object, Stop> {
+        let rooms = self.agent.schema().rooms.clone();
+        if rooms.contains(&thing.class) {
+            return Ok(first(&thing.class));
+        }
+        let not_found = || Stop::Impossible(format!("the {} was not found", words(&thing.class)));
+        if self.memory.missing.contains(&thing.class) {
+            return Err(not_found());
+        }
+        let portable = self.agent.affords("Grab", 0, &thing.class);
+        let mut rooms_left = None;
+        // Any cup will do, but which table is meant depends on the room.
+        let mut found = self.pick(search);
+        if thing.room.is_some() || !portable {
+            let mut ranked = match &thing.room {
+                Some(room) => [room.clone()].into_iter().chain(rooms.clone()).unique().collect(),
+                None => self.likeliest(thing, &rooms, "room")?,
+            };
+            self.go(&ranked.remove(0))?;
+            (found, rooms_left) = (self.pick(search).or(found), Some(ranked));
+        }
+        // The world knows the way to one that stands in the open.
+        if found.is_none() && search.rejected.is_none() {
+            self.go(&thing.class).or_else(Stop::unless_impossible)?;
+            found = self.pick(search);
+        }
+        if found.is_none() && search.rejected.is_some() && self.thorough {
+            for room in rooms_left.map_or_else(|| self.likeliest(thing, &rooms, "room"), Ok)? {
+                self.go(&room)?;
+                if let Some(object) = self.pick(search) {
+                    return Ok(object);
+                }
+            }
+        }
+        let may_hide = search.rejected.as_ref().is_none_or(|why| self.thorough && matches!(why, Stop::AlreadyTrue));
+        if found.is_none() && portable && may_hide {
+            found = self.rummage(thing, search)?;
+        }
+        if found.is_none() && search.rejected.is_none() {
+            self.memory.missing.push(thing.class.clone());
+        }
+        found.ok_or_else(|| search.rejected.take().unwrap_or_else(not_found))
+    }
+
+    /// Opens containers in the order that the model finds likely.
+    fn rummage(&mut self, thing: &Thing, search: &mut Search) -> Result<Option<Object>, Stop> {
+        let holds_things =
+            |class: &&String| self.agent.affords("Open", 0, class) && self.agent.affords("PutIn", 1, class);
+        let containers = self.agent.schema().objects.iter().filter(holds_things).cloned().collect_vec();
+        for class in self.likeliest(thing, &containers, "container")?.into_iter().take(CONTAINERS) {
+            if !self.agent.sights().iter().any(|(object, _)| object.class == class) {
+                self.go(&class).or_else(Stop::unless_impossible)?;
+            }
+            for (container, _) in self.agent.sights().into_iter().filter(|(object, _)| object.class == class) {
+                self.prepare(&Action { verb: "Open".into(), args: vec![container] })
+                    .or_else(Stop::unless_impossible)?;
+                if let Some(object) = self.pick(search) {
+                    return Ok(Some(object));
+                }
+                self.tidy()?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// An object in sight on which the action would change something, one in hand first.
+    fn pick(&mut self, search: &mut Search) -> Option<Object> {
+        let mut action = search.action.clone();
+        let sights = self
+            .agent
+            .sights()
+            .into_iter()
+            .filter(|(object, _)| object.class == search.action.args[search.position].class);
+        sights.sorted_by_key(|(_, sight)| !sight.held).map(|(object, _)| object).find(|object| {
+            action.args[search.position] = object.clone();
+            search.rejected = match self.agent.need(&action) {
+                // The first object may not be chosen yet, and so says nothing against a target.
+                _ if search.position > 0 => return true,
+                Need::Met => Some(Stop::AlreadyTrue),
+                Need::Never(failure) => Some(Stop::Impossible(failure.0)),
+                Need::Nothing | Need::First(_) => return true,
+            };
+            false
+        })
+    }
+
+    /// The `places`, which are all of one `kind`, by how likely the model finds the thing there.
+    fn likeliest(&mut self, thing: &Thing, places: &[String], kind: &str) -> Result<Vec<String>, Stop> {
+        if places.len() < 2 {
+            return Ok(places.to_vec());
+        }
+        let choices = places.iter().map(|place| format!(" {}.", words(place))).collect_vec();
+        let logprobs =
+            self.brief.score(self.agent, "where", json!({ "thing": words(&thing.class), "kind": kind }), &choices)?;
+        Ok(places.iter().cloned().zip(logprobs).sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(place, _)| place).collect())
+    }
+
+    fn go(&mut self, class: &str) -> Result<(), Stop> {
+        let walk = Action { verb: "Walk".into(), args: vec![first(class)] };
+        self.pursue(&walk)
+    }
+
+    /// Does an action after all that it needs. A failed step is tried again only if the failure taught something.
+    fn pursue(&mut self, action: &Action) -> Result<(), Stop> {
+        let mut pending = vec![action.clone()];
+        for _ in 0..PATIENCE {
+            let Some(next) = pending.last().cloned() else { return Ok(()) };
+            match self.agent.need(&next) {
+                Need::Met => drop(pending.pop()),
+                Need::Never(failure) => return Err(Stop::Impossible(failure.0)),
+                // A tool that the action does not name is searched for like its objects.
+                Need::First(mut first) if first.verb == "Grab" && !next.args.contains(&first.args[0]) => {
+                    let tool = Thing { class: first.args[0].class.clone(), room: None, nth: 1 };
+                    first.args[0] = self.locate(&tool, &mut Search { action: &first, position: 0, rejected: None })?;
+                    pending.push(first);
+                }
+                Need::First(first) => pending.push(first),
+                Need::Nothing => match self.agent.act(&next) {
+                    Ok(()) => {
+                        pending.pop();
+                        self.remember(&next, !pending.is_empty());
+                    }
+                    Err(_) if !self.agent.correct(self.agent.history().len(), self.brief.settings.max_corrections) => {
+                        return Err(Stop::OutOfCorrections);
+                    }
+                    Err(failure) if self.agent.need(&next) == Need::Nothing => return Err(Stop::Impossible(failure.0)),
+                    Err(_) => {}
+                },
+            }
+        }
+        Err(Stop::Impossible("its conditions undo each other".into()))
+    }
+
+    /// As [`Self::pursue`], for an action that is only a means.
+    fn prepare(&mut self, action: &Action) -> Result<(), Stop> {
+        if self.agent.need(action) != Need::Met {
+            self.pursue(action)?;
+            self.remember(action, true);
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, action: &Action, is_means: bool) {
+        let repair = match action.verb.as_str() {
+            // A door that was in the way stays open.
+            "Open" if self.agent.affords("PutIn", 1, &action.args[0].class) => "Close",
+            "SwitchOff" => "SwitchOn",
+            _ => return,
+        };
+        self.memory.repairs.extend(is_means.then(|| Action { verb: repair.into(), args: action.args.clone() }));
+    }
+
+    /// Closes what was opened on the way, and starts again what was stopped for that.
+    fn tidy(&mut self) -> Result<(), Stop> {
+        while let Some(repair) = self.memory.repairs.pop() {
+            self.pursue(&repair).or_else(Stop::unless_impossible)?;
+        }
+        Ok(())
+    }
+}
+
+/// The object that a class's name is bound to, or will be.
+fn first(class: &str) -> Object {
+    Object { class: class.into(), number: 1 }
+}
+
+impl Stop {
+    fn unless_impossible(self) -> Result<(), Self> {
+        if let Self::Impossible(_) = self { Ok(()) } else { Err(self) }
+    }
+}
