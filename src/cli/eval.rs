@@ -27,7 +27,7 @@ const MAX_REPEATS: usize = 10_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// `paper`, `quick`, `results`, `deciding` or an experiment file; flags override it
+    /// `paper`, `quick`, `results`, `deciding`, `ablation` or an experiment file; flags override it
     #[arg(long, value_name = "FILE")]
     experiment: Option<String>,
     /// `household`, `household-dev` or a suite file

@@ -25,6 +25,8 @@ pub enum Player {
     Planner(Method),
     Gold,
     Given,
+    /// The goals, met by the action table alone.
+    ActionTable,
 }
 
 /// The planner's settings, and those that the planner must not know of.
@@ -36,6 +38,9 @@ pub struct Conditions {
     /// Add each entry's reference plan to the sampled ones; the results say so
     #[arg(long)]
     pub gold_plan: bool,
+    /// Tell the planner the goals; the results say so
+    #[arg(long)]
+    pub show_goals: bool,
     /// Keep an example in the prompt even if it has the name of the task
     #[arg(long)]
     pub keep_examples: bool,
@@ -66,8 +71,9 @@ impl Arm {
     pub fn reads(&self) -> Vec<&'static str> {
         match self.player {
             Player::Planner(method) => {
-                [method.reads(&self.conditions.settings), vec!["protocol", "keep_examples"]].concat()
+                [method.reads(&self.conditions.settings), vec!["protocol", "show_goals", "keep_examples"]].concat()
             }
+            Player::ActionTable => vec!["protocol", "show_goals", "max_corrections"],
             Player::Gold | Player::Given => vec!["protocol"],
         }
     }
@@ -86,7 +92,12 @@ impl Arm {
 impl ValueEnum for Player {
     fn value_variants<'a>() -> &'a [Self] {
         static ALL: LazyLock<Vec<Player>> = LazyLock::new(|| {
-            Method::value_variants().iter().copied().map(Player::Planner).chain([Player::Gold, Player::Given]).collect()
+            Method::value_variants()
+                .iter()
+                .copied()
+                .map(Player::Planner)
+                .chain([Player::Gold, Player::Given, Player::ActionTable])
+                .collect()
         });
         &ALL
     }
@@ -95,6 +106,9 @@ impl ValueEnum for Player {
         match self {
             Self::Planner(method) => method.to_possible_value(),
             Self::Gold => Some(PossibleValue::new("gold").help("The entry's own program, with no model")),
+            Self::ActionTable => {
+                Some(PossibleValue::new("action-table").help("With --show-goals: meets them with no model"))
+            }
             Self::Given => Some(PossibleValue::new("given").help("The plans in --plans, with no model")),
         }
     }

@@ -97,6 +97,21 @@ pub(super) fn score(goals: &[Goal], actions: &[Vec<String>], end: &Household) ->
     }
 }
 
+/// A fact for each goal, each about an object of its own as far as there is a choice.
+pub(super) fn one_way(goals: &[Goal]) -> Vec<Fact> {
+    let subject = |fact: Fact| match fact {
+        Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, id) | Fact::Edge(id, ..) | Fact::State(id, _) => id,
+    };
+    let mut facts = Vec::new();
+    for goal in goals {
+        let is_free = |fact: &&Fact| {
+            !facts.iter().any(|&taken| goal.strict.contains(&taken) && subject(taken) == subject(**fact))
+        };
+        facts.extend(goal.strict.iter().find(is_free).copied());
+    }
+    facts
+}
+
 /// Refuses goals that could not all be met even if every fact they accept came true.
 pub(super) fn check(goals: &[Goal]) -> Result<()> {
     let enough = most_met(goals.iter().map(|goal| &goal.strict), |_| true) == goals.len();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
 use super::arm::{Arm, Player, Protocol};
@@ -13,7 +13,7 @@ use super::given::Plans;
 use super::stage::Stage;
 use super::suite::{Entry, Script};
 use crate::lm::{Bert, Engine, LanguageModel, Session};
-use crate::planner::{Agent, Ending, Event, Method, Prompts, Task, Tools};
+use crate::planner::{Agent, Ending, Event, GoalPlanner, Method, Planner, Prompts, Task, Tools};
 use crate::text;
 use crate::world::virtualhome::Household;
 
@@ -45,6 +45,10 @@ impl Equipment<'_> {
     pub(super) fn settings(&self, arm: &Arm) -> Result<Map<String, Value>> {
         let mut settings = arm.settings()?;
         let mut set = |name: &str, value: Value| settings.insert(name.into(), value);
+        ensure!(
+            arm.player != Player::ActionTable || arm.conditions.show_goals,
+            "the method `action-table` needs --show-goals"
+        );
         if arm.player == Player::Given {
             set("plans", self.plans.context(NO_PLANS)?.digest().into());
         }
@@ -71,13 +75,21 @@ impl Equipment<'_> {
         let fresh = Stage::new(entry, start.clone(), arm.conditions.protocol);
         let (mut stage, listener, clock) = (fresh.clone(), &mut |event| events.push(event), Instant::now());
         let session = self.model.as_ref().filter(|_| arm.method().is_some()).map(|model| model.engine.session());
+        let goals = arm.conditions.show_goals.then(|| entry.goals(&mut stage.world));
         let outcome = match arm.player {
+            Player::ActionTable => {
+                let agent = &mut Agent::new(&mut stage, listener);
+                let planner = GoalPlanner::without_model(&arm.conditions.settings, &goals.unwrap_or_default(), agent);
+                planner.and_then(|mut planner| planner.run(agent))
+            }
             Player::Gold => entry.gold().context(NO_GOLD).map(|gold| stage.run(&gold, listener)),
             Player::Given => self.plans.context(NO_PLANS)?.script(&entry.id).map(|plan| stage.run(&plan, listener)),
             Player::Planner(method) => {
                 let (model, session) = self.model.as_ref().zip(session.as_ref()).context(NO_MODEL)?;
                 let agent = &mut Agent::new(&mut stage, listener);
-                model.task(arm, entry, repeat).and_then(|task| model.plan(session, method, arm, &task, agent))
+                model
+                    .task(arm, entry, repeat)
+                    .and_then(|task| model.plan(session, method, arm, &Task { goals, ..task }, agent))
             }
         };
         let time: Duration = session.as_ref().map_or_else(|| clock.elapsed(), Session::clock);
@@ -116,6 +128,7 @@ impl Model<'_> {
             seed: text::seed(&format!("{} {repeat} {}", self.seed, entry.id)),
             held_out: !arm.conditions.keep_examples,
             gold: gold.then(|| entry.gold().map(|gold| gold.actions).context(NO_GOLD)).transpose()?,
+            goals: None,
         })
     }
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::goal::{self, Goal, Score};
 use crate::{
+    planner::Goals,
     text,
     world::{
         Action,
@@ -105,6 +106,11 @@ impl Entry {
 
     pub fn gold(&self) -> Option<Script> {
         self.gold.clone()
+    }
+
+    /// The goals, for the labelled mode that shows them. `world` gets a name for each of their objects.
+    pub fn goals(&self, world: &mut Household) -> Goals {
+        Goals { facts: world.wishes(&goal::one_way(&self.goals)), actions: self.actions.clone() }
     }
 
     pub fn score(&self, end: &Household) -> Score {

@@ -12,7 +12,8 @@ use serde_json::{Map, Value};
 use super::arm::{Arm, Conditions, Player};
 use crate::text;
 
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: [(&str, &str); 5] = [
+    ("ablation", include_str!("../../experiments/ablation.toml")),
     ("deciding", include_str!("../../experiments/deciding.toml")),
     ("paper", include_str!("../../experiments/paper.toml")),
     ("quick", include_str!("../../experiments/quick.toml")),

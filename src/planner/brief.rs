@@ -1,12 +1,14 @@
 //! What a planner is given, and its calls to the model, each of which goes on record.
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
+use super::english::say;
 use super::prompts::gist;
 use super::{Agent, Answer, END, Event, Example, Prompts, Settings};
 use crate::lm::{Embedder, LanguageModel, Prompt, Sample, Sampling, Tokens};
-use crate::world::{Action, Schema};
+use crate::world::{Action, Schema, Verb};
 
 /// The examples at the top of `examples.txt` that every prompt shows. The others are there to be retrieved.
 const FIXED_EXAMPLES: usize = 4;
@@ -44,8 +46,25 @@ pub struct Task {
     pub seed: u64,
     /// Leaves examples of the same name out of the prompts, as an evaluation should.
     pub held_out: bool,
-    /// A plan to add to the sampled ones. Only a labelled mode gives one.
+    /// A plan to add to the sampled ones. Only a labelled mode gives this or `goals`.
     pub gold: Option<Vec<Action>>,
+    pub goals: Option<Goals>,
+}
+
+/// A task's goals, in names that the world has tied to the very objects.
+#[derive(Clone, Debug, Default)]
+pub struct Goals {
+    /// Each fact as the action that makes it true.
+    pub facts: Vec<Action>,
+    /// The required actions in their order, each as its possible verbs.
+    pub actions: Vec<Vec<String>>,
+}
+
+impl Goals {
+    fn describe(&self, verbs: &[Verb]) -> String {
+        let actions = self.actions.iter().map(|verbs| verbs.join(" or "));
+        format!("Goals: {}.", self.facts.iter().map(|fact| say(fact, verbs)).chain(actions).join("; "))
+    }
 }
 
 impl Task {
@@ -69,9 +88,11 @@ impl<'a> Brief<'a> {
         let examples = tools.prompts.examples().iter().filter(|example| Some(gist(&example.task)) != held_out);
         let examples: Vec<_> = examples.cloned().collect();
         let schema = agent.schema();
+        let goals = task.goals.as_ref().map(|goals| goals.describe(&schema.verbs));
+        let description = task.description.iter().chain(&goals).join(" ");
         let own = json!({
             "rooms": schema.rooms, "objects": schema.objects, "start": agent.observe(&[]),
-            "task": task.name, "description": task.description, "held_out": held_out,
+            "task": task.name, "description": description, "held_out": held_out,
         });
         Self { tools, settings, task, variables: joined(shared(schema, &examples), own), examples }
     }

@@ -7,10 +7,10 @@ pub fn words(class: &str) -> String {
     class.replace('_', " ")
 }
 
-/// `the coffee table`, or `cup 2`.
+/// `the coffee table`, or `cup 2`. A handle's number means nothing to a reader.
 fn name(object: &Object) -> String {
     let words = words(&object.class);
-    if object.number == 1 { format!("the {words}") } else { format!("{words} {}", object.number) }
+    if (2..=9).contains(&object.number) { format!("{words} {}", object.number) } else { format!("the {words}") }
 }
 
 /// Puts a name in place of each `{}`.

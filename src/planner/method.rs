@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::brief::Brief;
 use super::iterative::{Iterative, Replan};
-use super::outcome::OutcomePlanner;
+use super::outcome::{GoalPlanner, OutcomePlanner};
 use super::progprompt::ProgPrompt;
 use super::tree::TreePlanner;
 use super::zero_shot::ZeroShot;
@@ -43,7 +43,10 @@ impl Method {
     ) -> Result<Box<dyn Planner + 'a>> {
         let brief = Brief::new(tools, settings, task, agent);
         Ok(match self {
-            Self::OutcomeTree => Box::new(OutcomePlanner::sample(brief, agent)?),
+            Self::OutcomeTree => match &task.goals {
+                Some(goals) => Box::new(GoalPlanner::new(Some(brief), settings, goals, agent)?),
+                None => Box::new(OutcomePlanner::sample(brief, agent)?),
+            },
             Self::Tree => Box::new(TreePlanner::sample(brief, deciding::weigh, agent)?),
             Self::BestFirst => Box::new(TreePlanner::sample(brief, best_first::weigh, agent)?),
             Self::Iterative => Box::new(Iterative::new(brief, None)),
@@ -84,7 +87,8 @@ impl Method {
             }
             Self::OutcomeTree => {
                 vec![
-                    "samples max_corrections outcome_temperature top_p max_tokens outcomes.jinja names.jinja where.jinja",
+                    "samples max_corrections outcome_temperature top_p max_tokens without",
+                    "outcomes.jinja names.jinja where.jinja required.jinja",
                 ]
             }
             Self::Iterative => vec![script, "max_steps step.jinja"],

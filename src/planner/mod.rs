@@ -21,12 +21,13 @@ mod zero_shot;
 
 pub use action_tree::{ActionTree, Branch, END, Move, NodeId};
 pub use agent::Agent;
-pub use brief::{Task, Tools};
+pub use brief::{Goals, Task, Tools};
 pub use event::{Answer, Child, Event};
 pub use method::Method;
+pub use outcome::GoalPlanner;
 pub use plan::{Plan, grammar};
 pub use prompts::{Example, Prompts};
-pub use settings::{Language, Rule, Settings, Weights};
+pub use settings::{Language, Lever, Rule, Settings, Weights};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};

@@ -37,7 +37,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "program.jinja",
     "outcomes.jinja",
     "names.jinja",
-    "where.jinja"
+    "where.jinja",
+    "required.jinja"
 ];
 
 pub struct Prompts {

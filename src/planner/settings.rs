@@ -48,6 +48,9 @@ pub struct Settings {
     /// Their share in the hybrid weights
     #[arg(long, default_value_t = DEFAULT.alpha)]
     pub alpha: f64,
+    /// A part of `outcome-tree` to leave out, to see what it is worth
+    #[arg(long, value_name = "PART", value_enum, default_value_t = DEFAULT.without)]
+    pub without: Lever,
 }
 
 const DEFAULT: Settings = Settings {
@@ -63,6 +66,7 @@ const DEFAULT: Settings = Settings {
     weights: Weights::Hybrid,
     language: Language::Scored,
     alpha: 0.5,
+    without: Lever::Nothing,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -100,6 +104,22 @@ pub enum Language {
     Sampled,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Lever {
+    Nothing,
+    /// The steps that the action table fills in
+    Mechanics,
+    /// Asking the model for the house's name of a thing
+    Names,
+    /// Asking the model where to look first
+    Places,
+    /// Opening containers to find a thing
+    Search,
+    /// Choosing among objects of one class by what is seen of them
+    Choice,
+}
+
 impl Default for Settings {
     fn default() -> Self {
         DEFAULT
@@ -117,6 +137,10 @@ impl Settings {
         );
         Sampling { temperature: self.outcome_temperature, ..self.sampling() }.validate()?;
         self.sampling().validate()
+    }
+
+    pub(super) fn uses(&self, lever: Lever) -> bool {
+        self.without != lever
     }
 
     /// Plan sampling, but for its seed, grammar and stop strings.

@@ -14,7 +14,7 @@ use crate::planner::Event;
 use crate::text;
 
 /// Conditions that flatter a result. A row always names those that are not at their default.
-const MODES: [&str; 3] = ["protocol", "gold_plan", "keep_examples"];
+const MODES: [&str; 4] = ["protocol", "gold_plan", "show_goals", "keep_examples"];
 
 pub struct Arm {
     pub method: String,

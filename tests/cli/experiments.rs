@@ -141,7 +141,7 @@ fn an_experiment_file_sweeps_what_each_method_reads_and_flags_override_it() {
         fs::write(place.path().join("bad.toml"), text).unwrap();
         refused(place.path(), "eval --experiment bad.toml --out bad", 1, message);
     }
-    for name in ["paper", "quick", "results", "deciding"] {
+    for name in ["paper", "quick", "results", "deciding", "ablation"] {
         json(place.path(), &format!("eval --experiment {name} --suite household --method gold --out {name}"));
     }
 }
@@ -216,4 +216,13 @@ fn the_analyses_add_up_to_the_main_table() {
     let text = |format| String::from_utf8(run(place.path(), &format!("report run --format {format}")).stdout).unwrap();
     assert!(text("csv").starts_with("method,episodes,errors,exec,exec_low,exec_high,sr,"));
     assert!(text("markdown").contains("\n| iterative | 4 | 0 | ") && text("latex").ends_with("\\end{tabular}\n"));
+}
+
+#[test]
+fn with_the_goals_shown_the_action_table_meets_them_and_says_so() {
+    let place = workplace();
+    let eval = "eval --suite household-dev --method action-table --out run";
+    refused(place.path(), eval, 1, "needs --show-goals");
+    let row = json(place.path(), &format!("{eval} --show-goals"))["rows"][0].take();
+    assert_eq!([&row["label"], &row["sr"]], [&json!("action-table show_goals=true"), &json!(1.0)]);
 }

@@ -6,9 +6,9 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::fact::{Outcome, Thing};
-use crate::planner::Agent;
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
+use crate::planner::{Agent, Lever, Settings};
 use crate::world::{Action, Need, Object};
 
 /// The kinds of container that are opened in one search.
@@ -42,7 +42,9 @@ pub struct Memory {
 }
 
 pub struct Errand<'a, 'b> {
-    pub brief: &'a Brief<'a>,
+    /// With no model, places are searched in the order of their names.
+    pub brief: Option<&'a Brief<'a>>,
+    pub settings: &'a Settings,
     pub agent: &'a mut Agent<'b>,
     pub memory: &'a mut Memory,
     /// Whether to look on for another object when the first that is found will not do.
@@ -58,12 +60,20 @@ struct Search<'a> {
 }
 
 impl Errand<'_, '_> {
-    /// Leaves nothing open, whether it succeeds or not.
     pub fn bring_about(&mut self, outcome: &Outcome) -> Result<(), Stop> {
-        match self.attempt(outcome) {
-            stop @ Err(Stop::OutOfCorrections | Stop::Error(_)) => stop,
-            result => self.tidy().and(result),
-        }
+        let result = self.attempt(outcome);
+        self.finish(result)
+    }
+
+    /// For an action whose objects are chosen already.
+    pub fn carry_out(&mut self, action: &Action) -> Result<(), Stop> {
+        let result = self.pursue(action);
+        self.finish(result)
+    }
+
+    /// Leaves nothing open, whether the errand has succeeded or not.
+    fn finish(&mut self, result: Result<(), Stop>) -> Result<(), Stop> {
+        if matches!(result, Err(Stop::OutOfCorrections | Stop::Error(_))) { result } else { self.tidy().and(result) }
     }
 
     fn attempt(&mut self, outcome: &Outcome) -> Result<(), Stop> {
@@ -131,7 +141,7 @@ impl Errand<'_, '_> {
             }
         }
         let may_hide = search.rejected.as_ref().is_none_or(|why| self.thorough && matches!(why, Stop::AlreadyTrue));
-        if found.is_none() && portable && may_hide {
+        if found.is_none() && portable && may_hide && self.settings.uses(Lever::Search) {
             found = self.rummage(thing, search)?;
         }
         if found.is_none() && search.rejected.is_none() {
@@ -173,7 +183,7 @@ impl Errand<'_, '_> {
             action.args[search.position] = object.clone();
             search.rejected = match self.agent.need(&action) {
                 // The first object may not be chosen yet, and so says nothing against a target.
-                _ if search.position > 0 => return true,
+                _ if search.position > 0 || !self.settings.uses(Lever::Choice) => return true,
                 Need::Met => Some(Stop::AlreadyTrue),
                 Need::Never(failure) => Some(Stop::Impossible(failure.0)),
                 Need::Nothing | Need::First(_) => return true,
@@ -184,12 +194,11 @@ impl Errand<'_, '_> {
 
     /// The `places`, which are all of one `kind`, by how likely the model finds the thing there.
     fn likeliest(&mut self, thing: &Thing, places: &[String], kind: &str) -> Result<Vec<String>, Stop> {
-        if places.len() < 2 {
-            return Ok(places.to_vec());
-        }
+        let asks = places.len() > 1 && self.settings.uses(Lever::Places);
+        let Some(brief) = self.brief.filter(|_| asks) else { return Ok(places.to_vec()) };
         let choices = places.iter().map(|place| format!(" {}.", words(place))).collect_vec();
         let logprobs =
-            self.brief.score(self.agent, "where", json!({ "thing": words(&thing.class), "kind": kind }), &choices)?;
+            brief.score(self.agent, "where", json!({ "thing": words(&thing.class), "kind": kind }), &choices)?;
         Ok(places.iter().cloned().zip(logprobs).sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(place, _)| place).collect())
     }
 
@@ -203,7 +212,7 @@ impl Errand<'_, '_> {
         let mut pending = vec![action.clone()];
         for _ in 0..PATIENCE {
             let Some(next) = pending.last().cloned() else { return Ok(()) };
-            match self.agent.need(&next) {
+            match if self.settings.uses(Lever::Mechanics) { self.agent.need(&next) } else { Need::Nothing } {
                 Need::Met => drop(pending.pop()),
                 Need::Never(failure) => return Err(Stop::Impossible(failure.0)),
                 // A tool that the action does not name is searched for like its objects.
@@ -218,10 +227,14 @@ impl Errand<'_, '_> {
                         pending.pop();
                         self.remember(&next, !pending.is_empty());
                     }
-                    Err(_) if !self.agent.correct(self.agent.history().len(), self.brief.settings.max_corrections) => {
+                    Err(_) if !self.agent.correct(self.agent.history().len(), self.settings.max_corrections) => {
                         return Err(Stop::OutOfCorrections);
                     }
-                    Err(failure) if self.agent.need(&next) == Need::Nothing => return Err(Stop::Impossible(failure.0)),
+                    Err(failure)
+                        if !self.settings.uses(Lever::Mechanics) || self.agent.need(&next) == Need::Nothing =>
+                    {
+                        return Err(Stop::Impossible(failure.0));
+                    }
                     Err(_) => {}
                 },
             }
@@ -258,7 +271,7 @@ impl Errand<'_, '_> {
 }
 
 /// The object that a class's name is bound to, or will be.
-fn first(class: &str) -> Object {
+pub fn first(class: &str) -> Object {
     Object { class: class.into(), number: 1 }
 }
 

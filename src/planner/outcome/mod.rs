@@ -3,6 +3,7 @@
 
 mod errand;
 mod fact;
+mod goals;
 mod language;
 mod names;
 mod vote;
@@ -19,6 +20,7 @@ use crate::lm::Sampling;
 use crate::text::slug;
 use errand::{Errand, Memory, Stop};
 use fact::Outcome;
+pub use goals::GoalPlanner;
 use language::Line;
 use names::Names;
 
@@ -94,7 +96,15 @@ impl Planner for OutcomePlanner<'_> {
         let next =
             self.agenda.pop_front().or_else(|| Some((self.reserves.pop_front().filter(|_| !self.achieved)?, false)));
         let Some((outcome, thorough)) = next else { return Ok(Some(self.ending)) };
-        match (Errand { brief: &self.brief, agent, memory: &mut self.memory, thorough }).bring_about(&outcome) {
+        match (Errand {
+            brief: Some(&self.brief),
+            settings: self.brief.settings,
+            agent,
+            memory: &mut self.memory,
+            thorough,
+        })
+        .bring_about(&outcome)
+        {
             Ok(()) => (self.achieved, self.ending) = (true, Ending::Finished),
             Err(Stop::AlreadyTrue) => {
                 agent.note(format!("{outcome} already"));

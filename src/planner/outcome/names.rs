@@ -10,10 +10,10 @@ use serde_json::json;
 
 use super::fact::Thing;
 use super::language::Line;
-use crate::planner::Agent;
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
 use crate::planner::similar::rank;
+use crate::planner::{Agent, Lever};
 
 const CANDIDATES: usize = 6;
 
@@ -55,7 +55,10 @@ impl Names {
             // `car keys` are `keys`. `bread` may be `food bread`, but `paper` need not be `toilet paper`.
             let akin = near.iter().map(|&(class, _)| class.clone()).filter(|class| head(&words(class)) == head(name));
             let mut classes = akin.collect_vec();
-            if questions < QUESTIONS && classes.first().is_none_or(|class| !name.contains(&words(class))) {
+            if questions < QUESTIONS
+                && brief.settings.uses(Lever::Names)
+                && classes.first().is_none_or(|class| !name.contains(&words(class)))
+            {
                 questions += 1;
                 classes = ask(name, &near[..CANDIDATES.min(near.len())], brief, agent)?;
             } else if classes.is_empty() {

@@ -6,8 +6,9 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Graph, Ix, Relation, Simulator, State,
+    Fact, Graph, Ix, Relation, Simulator, State,
     binding::{Bindings, english},
+    effects::Effect,
     fault::Fault,
     mechanics::{self, Operand, Step},
     observe::{View, observe},
@@ -74,6 +75,27 @@ impl Household {
     pub fn informed(mut self) -> Self {
         self.bindings.informed = self.house.room(self.house.me).ok();
         self
+    }
+
+    /// The actions that make `facts` true, with a handle for each object, seen or not. It gives the goals away.
+    pub fn wishes(&mut self, facts: &[Fact]) -> Vec<Action> {
+        let steps = mechanics::causes(&self.house, facts).into_iter();
+        steps.filter_map(|(effect, nodes)| self.action(effect, nodes.into_iter().map(Operand::Seen), &[])).collect()
+    }
+
+    /// `own` are the objects of the action that the operands were worked out for.
+    fn action(
+        &mut self,
+        effect: Effect,
+        operands: impl IntoIterator<Item = Operand>,
+        own: &[Object],
+    ) -> Option<Action> {
+        let name = |operand| match operand {
+            Operand::Own(position) => own[position].clone(),
+            Operand::Seen(x) => self.bindings.name(x, &self.house),
+            Operand::Any(class) => Object { class, number: 1 },
+        };
+        Some(Action { verb: Rule::causing(effect)?.name.into(), args: operands.into_iter().map(name).collect() })
     }
 
     /// The verbs of the successful steps, for scoring.
@@ -195,13 +217,7 @@ impl Environment for Household {
             Step::Ready => Need::Nothing,
             Step::Never(fault) => Need::Never(self.failure(&fault, &action.clone().into(), &[])),
             Step::First(effect, operands) => {
-                let name = |operand| match operand {
-                    Operand::Own(position) => action.args[position].clone(),
-                    Operand::Seen(x) => self.bindings.name(x, &self.house),
-                    Operand::Any(class) => Object { class, number: 1 },
-                };
-                let args = operands.into_iter().map(name).collect();
-                Rule::causing(effect).map_or(Need::Nothing, |rule| Need::First(Action { verb: rule.name.into(), args }))
+                self.action(effect, operands, &action.args).map_or(Need::Nothing, Need::First)
             }
         }
     }

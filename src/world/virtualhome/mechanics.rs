@@ -5,7 +5,7 @@ use super::effects::Effect;
 use super::fault::Fault;
 use super::observe::View;
 use super::rules::Rule;
-use super::{Ix, Relation, Simulator, State};
+use super::{Fact, Ix, Relation, Simulator, State};
 use crate::world::Action;
 
 /// [`Need`](crate::world::Need), in nodes.
@@ -28,7 +28,9 @@ pub(super) enum Operand {
 pub(super) fn next(house: &Simulator, view: &View, door: Option<Ix>, action: &Action) -> Step {
     let Ok(rule) = Rule::of(action) else { return Step::Never(Fault::Unsupported) };
     let mut preview = view.clone();
-    let seen: Vec<_> = action.args.iter().map(|object| preview.find(object)).collect();
+    // At a closed cupboard, the agent still knows of the cup that it has walked to.
+    let at_hand = |object| view.bound(object).filter(|&x| house.knows(x) && house.near(x));
+    let seen: Vec<_> = action.args.iter().map(|object| preview.find(object).or_else(|| at_hand(object))).collect();
     let x = seen.first().copied().unwrap_or(Some(house.me));
     if x.is_some_and(|x| is_met(house, view, rule.effect, x, action)) {
         return Step::Met;
@@ -75,6 +77,7 @@ fn is_met(house: &Simulator, view: &View, effect: Effect, x: Ix, action: &Action
     match effect {
         Effect::Walk => house.room(house.me).is_ok_and(|room| room == x),
         Effect::Grab => house.holds(x),
+        Effect::Turn => house.edges.has(house.me, Relation::Facing, x),
         Effect::Put(relation) => house.neighbours(x, relation).any(|support| match view.bound(&action.args[1]) {
             Some(target) => support == target,
             None => house.class(support) == action.args[1].class,
@@ -108,4 +111,27 @@ fn remedy(house: &Simulator, view: &View, fault: Fault, nodes: [Ix; 2]) -> Step 
         _ => None,
     };
     step.unwrap_or(Step::Never(fault))
+}
+
+/// The effects that make `facts` true, with their nodes. The right hand is filled first, as it is by Grab.
+pub(super) fn causes(house: &Simulator, facts: &[Fact]) -> Vec<(Effect, Vec<Ix>)> {
+    let lying = facts.iter().any(|fact| matches!(fact, Fact::State(_, State::Lying)));
+    let cause = |&fact: &Fact| match fact {
+        Fact::State(_, State::Sitting | State::Lying) => None,
+        Fact::State(id, state) => Some((Effect::Set(state), vec![house.index(id)?])),
+        Fact::Edge(from, relation, to) => {
+            let (from, to) = (house.index(from)?, house.index(to)?);
+            Some(match relation {
+                Relation::On if to == house.me => (Effect::Wear, vec![from]),
+                _ if from != house.me => (Effect::Put(relation), vec![from, to]),
+                Relation::On => (Effect::Rest(if lying { State::Lying } else { State::Sitting }), vec![to]),
+                Relation::HoldsLh | Relation::HoldsRh => (Effect::Grab, vec![to]),
+                Relation::Facing => (Effect::Turn, vec![to]),
+                _ => (Effect::Walk, vec![to]),
+            })
+        }
+    };
+    let mut facts = facts.to_vec();
+    facts.sort_by_key(|fact| matches!(fact, Fact::Edge(_, Relation::HoldsLh, _)));
+    facts.iter().filter_map(cause).collect()
 }
