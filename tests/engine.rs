@@ -267,3 +267,15 @@ fn what_cannot_fit_is_refused_with_the_counts() {
     assert!(engine.session().score(&"1".into(), &["2".repeat(60)]).unwrap_err().to_string().contains("context of 50"));
     assert_eq!(engine.session().sample(&"12345".into(), &Sampling { max_tokens: 25, ..sampling() }).unwrap().len(), 12);
 }
+
+#[test]
+fn what_was_sampled_is_scored_without_another_pass() {
+    let (model, prompt) = (tiny(), "1".into());
+    let (engine, choices) = (load(model.path()), strings(["a12x", "a12y", "b12x", "b12y"]));
+    let session = engine.session();
+    let sampling = Sampling { grammar: Some("[ab]12[xy]".into()), temperature: 50.0, ..sampling() };
+    session.sample(&prompt, &sampling).unwrap();
+    let logprobs = session.score(&prompt, &choices).unwrap();
+    assert_eq!((session.tokens().computed, engine.computed()), (7, 7));
+    assert_eq!(logprobs, load(model.path()).session().score(&prompt, &choices).unwrap());
+}

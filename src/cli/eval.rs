@@ -77,7 +77,7 @@ impl Args {
         let arms = file.arms(&self.method, &flags)?;
         ensure!(!arms.is_empty(), "the experiment names no method; add `method = [...]` or give --method");
         let scores_plans = arms.iter().any(|arm| arm.player == Player::Given);
-        ensure!(scores_plans == self.plans.is_some(), "--method given and --plans go together");
+        values::require(scores_plans == self.plans.is_some(), "--method given and --plans go together");
 
         let Experiment { suite, scenes, only, repeats, model, quantize, seed, prompts, .. } = file;
         ensure!(
@@ -104,7 +104,8 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         log(format_args!("The suite lists {} programs under `unscored`; they are not played", suite.unscored.len()));
     }
     let selection = Selection { only: args.only.take(), repeats: args.repeats.unwrap_or(1), shard: args.shard };
-    let episodes = selection.episodes(&suite)?;
+    // A pattern that matches nothing is refused before a model loads.
+    selection.entries(&suite)?;
     let plans = args.plans.as_deref().map(|path| Plans::load(path, &suite)).transpose()?;
 
     let embeds = arms.iter().any(|arm| arm.method().is_some_and(|method| method.embeds(&arm.conditions.settings)));
@@ -118,9 +119,9 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
     let build = text::sha256_of_files(&[std::env::current_exe()?])?;
     let equipment = Equipment { model: model.transpose()?, plans: plans.as_ref(), build };
 
-    let runner = Runner::new(&args.out, &suite, &equipment, &arms, &episodes)?;
+    let runner = Runner::new(&args.out, &suite, &equipment, &arms, &selection)?;
     let (start, pending, done) = (Instant::now(), runner.pending(), AtomicUsize::new(0));
-    log(format_args!("{pending} of {} episodes to play", episodes.len() * arms.len()));
+    log(format_args!("{pending} episodes to play"));
     runner.play(args.parallel, &|arm, episode| {
         let done = done.fetch_add(1, Relaxed) + 1;
         let left = HumanDuration(start.elapsed().mul_f64((pending - done) as f64 / done as f64));
@@ -132,6 +133,7 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         log(format_args!("The engine computed {computed} tokens in {seconds:.1} s"));
     }
     let report = Report::new(&[args.out])?;
+    report.caveats().for_each(log);
     let json = json!({ "rows": report.rows(), "engine_tokens": computed.unwrap_or(0), "engine_seconds": seconds });
     args.output.print(json, report.table(Analysis::Main).render(Format::Text)?)
 }

@@ -36,8 +36,8 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     values::check(args.settings.validate());
     let mut world = Household::new(&house(&args.scene)?)?;
-    let (prompts, embedder) = (args.planner.prompts()?, args.planner.embedder(args.method.embeds(&args.settings))?);
-    let engine = args.model.load_for_planning()?;
+    let (prompts, engine) = (args.planner.prompts()?, args.model.load_for_planning()?);
+    let embedder = args.planner.embedder(args.method.embeds(&args.settings))?;
     let session = engine.session();
     let tools = Tools { model: &session, prompts: &prompts, embedder: embedder.as_ref().map(|bert| bert as _) };
     // With --json, the story is progress. Otherwise a closed pipe shows when the last line is printed.

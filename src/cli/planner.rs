@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tree_planner::lm::{Bert, Source};
 use tree_planner::planner::Prompts;
 
@@ -26,6 +26,9 @@ impl PlannerArgs {
 
     pub fn embedder(&self, needed: bool) -> Result<Option<Bert>> {
         let source = self.embedder.as_deref().map_or_else(|| Ok(Source::embedder()), Source::parse)?;
-        needed.then(|| Bert::load(&model::fetch(&source)?)).transpose()
+        needed
+            .then(|| Bert::load(&model::fetch(&source)?))
+            .transpose()
+            .context("outcome-tree, zero-shot and --no-grammar need a BERT model")
     }
 }

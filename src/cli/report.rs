@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::{Map, json};
 use tree_planner::report::{Analysis, Format, Report};
@@ -33,8 +33,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let analyses = if args.all { Analysis::value_variants() } else { &args.table };
-    ensure!(args.format != Format::Csv || analyses.len() == 1, "a CSV file holds one table; choose it with --table");
+    values::require(
+        args.format != Format::Csv || analyses.len() == 1,
+        "a CSV file holds one table; choose it with --table",
+    );
     let mut report = Report::new(&args.folders)?;
+    report.caveats().for_each(super::log);
     report.price = args.price;
     args.against.as_deref().map(|label| report.against(label)).transpose()?;
     let tables = analyses.iter().filter_map(|&analysis| Some((analysis.to_possible_value()?, report.table(analysis))));

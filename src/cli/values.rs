@@ -45,6 +45,10 @@ pub fn check(outcome: Result<()>) {
     }
 }
 
+pub fn require(condition: bool, message: &'static str) {
+    check(condition.then_some(()).context(message));
+}
+
 pub fn task(text: &str) -> Result<String> {
     ensure!(!text.trim().is_empty(), "the task is empty; say what to do, such as \"Throw away the newspaper\"");
     Ok(text.trim().into())

@@ -14,6 +14,7 @@ use super::episode::Episode;
 use crate::text::{read_json, sha256};
 
 const FORMAT: &str = "tree-planner-run/2";
+const WANTED: &str = "wanted.";
 
 /// One arm's part of a run folder.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +28,13 @@ pub struct Run {
     pub about: Value,
     /// All that decides the results. Runs with equal settings are parts of one whole.
     pub settings: Map<String, Value>,
+}
+
+/// The episodes of a whole run, of which a command may play one shard.
+#[derive(Serialize, Deserialize)]
+pub struct Wanted {
+    pub ids: Vec<String>,
+    pub repeats: usize,
 }
 
 impl Run {
@@ -46,15 +54,33 @@ impl Run {
         Ok(())
     }
 
+    /// Moves to the folder beside its own that holds this very run under another name, if there is one.
+    pub fn adopt(&mut self) {
+        let runs = self.folder.parent().and_then(|out| Self::all(out).ok()).unwrap_or_default();
+        if let Some(twin) =
+            runs.into_iter().find(|other| other.method == self.method && other.settings == self.settings)
+        {
+            self.folder = twin.folder;
+        }
+    }
+
     /// Starts the run, or takes up the one that is there if its settings are the same.
-    pub fn start(&self) -> Result<()> {
+    pub fn start(&self, wanted: &Wanted) -> Result<()> {
         let episodes = self.folder.join("episodes");
         fs::create_dir_all(&episodes).with_context(|| format!("cannot create {}", episodes.display()))?;
         let mut file = serde_json::to_value(self)?;
         file["format"] = FORMAT.into();
         create(&self.folder.join("run.json"), &file)?;
         // Of two processes that start together, the second finds the first's settings.
-        self.check()
+        self.check()?;
+        create(&self.folder.join(format!("{WANTED}{:.12}.json", sha256(&serde_json::to_string(wanted)?))), wanted)
+    }
+
+    /// What each command that has written here asked for.
+    pub fn wanted(&self) -> Result<Vec<Wanted>> {
+        let is_wanted =
+            |path: &&PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(WANTED));
+        list(&self.folder)?.iter().filter(is_wanted).map(|path| read_json(path)).collect()
     }
 
     /// Every arm's run in a folder.
@@ -77,10 +103,13 @@ impl Run {
     /// What `keep` takes from each episode, as all of them together may not fit in memory.
     pub fn episodes<T: Send>(&self, keep: impl Fn(Episode) -> T + Sync) -> Result<Vec<T>> {
         let mut files = list(&self.folder.join("episodes"))?;
-        // Hidden files are unfinished writes, or what another system has put beside a copy.
-        let hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        files.retain(|path| path.extension().is_some_and(|end| end == "json") && !hidden(path));
-        files.par_iter().map(|path| read_json(path).map(&keep)).collect()
+        files.retain(|path| path.extension().is_some_and(|end| end == "json") && !is_hidden(path));
+        files
+            .par_iter()
+            .map(|path| {
+                read_json(path).map(&keep).context("an episode is damaged; remove its file to have it played again")
+            })
+            .collect()
     }
 
     pub fn save(&self, episode: &Episode) -> Result<()> {
@@ -90,6 +119,11 @@ impl Run {
         let hash = sha256(&episode.id);
         create(&self.folder.join(format!("episodes/{label}.{}.{}.json", &hash[..12], episode.repeat)), episode)
     }
+}
+
+/// Such files are unfinished writes, or what another system has put beside a copy.
+pub(super) fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -1,23 +1,45 @@
 //! Plans that another tool made, to be scored without a model.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use super::suite::{Script, Suite};
+use crate::planner::END;
 use crate::text;
 
 /// Scripts by entry id.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Plans(BTreeMap<String, Text>);
+#[derive(Debug, Default, Serialize)]
+pub struct Plans(BTreeMap<String, Value>);
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a plan must be a text or a list of steps")]
-enum Text {
-    Whole(String),
-    Steps(Vec<String>),
+/// By hand, as a map would keep the last of two plans for one id without a word.
+impl<'de> Visitor<'de> for Plans {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object with a plan for each id")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((id, plan)) = map.next_entry::<String, _>()? {
+            if self.0.insert(id.clone(), plan).is_some() {
+                return Err(de::Error::custom(format!("\"{id}\" has two plans; keep one")));
+            }
+        }
+        Ok(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Plans {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
 }
 
 impl Plans {
@@ -41,10 +63,11 @@ impl Plans {
     }
 
     pub(super) fn script(&self, id: &str) -> Result<Script> {
-        let text = match self.0.get(id).context("no plan was given for it")? {
-            Text::Whole(text) => text.clone(),
-            Text::Steps(steps) => steps.join("\n"),
+        let text = match self.0.get(id).unwrap_or(&Value::Null) {
+            Value::Null => bail!("no plan was given for it"),
+            Value::Array(steps) => steps.iter().map(text::plain).join("\n"),
+            whole => text::plain(whole),
         };
-        Script::parse(&text, false).context("its plan cannot be read")
+        Script::parse(text.trim_end().trim_end_matches(END), false).context("its plan cannot be read")
     }
 }

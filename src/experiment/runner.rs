@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use globset::GlobMatcher;
+use itertools::Itertools;
 use serde_json::json;
 
 use super::arm::Arm;
 use super::episode::Episode;
-use super::folder::Run;
+use super::folder::{Run, Wanted};
 use super::play::Equipment;
 use super::suite::{Entry, Suite};
 
@@ -24,14 +25,13 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Each episode as its entry and repeat.
-    pub fn episodes<'a>(&self, suite: &'a Suite) -> Result<Vec<(&'a Entry, usize)>> {
+    /// The entries of all shards.
+    pub fn entries<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Entry>> {
         let matches = |entry: &&Entry| self.only.as_ref().is_none_or(|only| only.is_match(&entry.id));
         let entries: Vec<_> = suite.entries.iter().filter(matches).collect();
         let example = suite.entries.first().map_or("", |entry| &entry.id);
         ensure!(!entries.is_empty(), "no episode of {} matches --only; its ids look like `{example}`", suite.name);
-        let episodes = (0..self.repeats).flat_map(|repeat| entries.iter().map(move |&entry| (entry, repeat)));
-        Ok(episodes.skip(self.shard.0).step_by(self.shard.1).collect())
+        Ok(entries)
     }
 }
 
@@ -46,12 +46,12 @@ impl<'a> Runner<'a> {
     /// Opens each arm's run in `out`. Episodes that it already holds are kept.
     pub fn new(
         out: &Path,
-        suite: &Suite,
+        suite: &'a Suite,
         equipment: &'a Equipment,
         arms: &'a [Arm],
-        episodes: &[(&'a Entry, usize)],
+        selection: &Selection,
     ) -> Result<Self> {
-        let (digest, mut wanted) = (suite.digest(), Vec::new());
+        let (digest, mut runs) = (suite.digest(), Vec::new());
         for (position, arm) in arms.iter().enumerate() {
             let model = equipment.model.as_ref().filter(|_| arm.method().is_some()).map(|model| model.name);
             let about = json!({
@@ -59,19 +59,23 @@ impl<'a> Runner<'a> {
             });
             let mut settings = equipment.settings(arm)?;
             settings.insert("suite".into(), digest.as_str().into());
-            wanted.push(Run { folder: out.join(&arm.name), method: arm.player.to_string(), position, about, settings });
+            runs.push(Run { folder: out.join(&arm.name), method: arm.player.to_string(), position, about, settings });
         }
         // A command that is refused leaves nothing behind.
-        wanted.iter().try_for_each(Run::check)?;
-        wanted.iter().try_for_each(Run::start)?;
+        let (entries, &Selection { repeats, shard, .. }) = (selection.entries(suite)?, selection);
+        runs.iter_mut().for_each(Run::adopt);
+        runs.iter().try_for_each(Run::check)?;
+        let wanted = Wanted { ids: entries.iter().map(|entry| entry.id.clone()).collect(), repeats };
+        runs.iter().try_for_each(|run| run.start(&wanted))?;
 
         let played = |run: &Run| Ok(run.episodes(|episode| (episode.id, episode.repeat))?.into_iter().collect());
-        let done: Vec<HashSet<_>> = wanted.iter().map(played).collect::<Result<_>>()?;
-        let pending = episodes.iter().map(|&(entry, repeat)| {
+        let done: Vec<HashSet<_>> = runs.iter().map(played).collect::<Result<_>>()?;
+        let episodes = (0..repeats).cartesian_product(entries).skip(shard.0).step_by(shard.1);
+        let pending = episodes.map(|(repeat, entry)| {
             let key = (entry.id.clone(), repeat);
             (entry, repeat, (0..arms.len()).filter(|&run| !done[run].contains(&key)).collect())
         });
-        Ok(Self { equipment, pending: pending.collect(), runs: arms.iter().zip(wanted).collect() })
+        Ok(Self { equipment, pending: pending.collect(), runs: arms.iter().zip(runs).collect() })
     }
 
     /// The number of episodes left to play.

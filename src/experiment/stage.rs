@@ -35,8 +35,7 @@ impl<'a> Stage<'a> {
     /// Runs a script up to its first failure.
     pub fn run(&mut self, script: &Script, listener: &mut dyn FnMut(Event)) -> Ending {
         for action in &script.actions {
-            let outcome =
-                self.attempt(|world| if script.node_ids { world.step_by_id(action) } else { world.step(action) });
+            let outcome = self.attempt(|world| script.step(action, world));
             listener(Event::step(action, &outcome, false));
             if outcome.is_err() {
                 return Ending::OutOfPlans;

@@ -14,7 +14,7 @@ use crate::{
     planner::Goals,
     text,
     world::{
-        Action,
+        Action, Environment, Failure, StepId,
         virtualhome::{Graph, Household, parse_script},
     },
 };
@@ -124,6 +124,11 @@ impl Entry {
 }
 
 impl Script {
+    /// Tries one of its actions.
+    pub fn step(&self, action: &Action, world: &mut Household) -> Result<StepId, Failure> {
+        if self.node_ids { world.step_by_id(action) } else { world.step(action) }
+    }
+
     /// A script that gives a node id after every dot, as upstream's do, is run by those ids.
     pub(super) fn parse(script: &str, node_ids: bool) -> Result<Self> {
         let lines = parse_script(script)?;

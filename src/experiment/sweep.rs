@@ -56,9 +56,12 @@ impl Experiment {
             for path in [&mut experiment.scenes, &mut experiment.prompts].into_iter().flatten() {
                 *path = folder.join(&path);
             }
-            for name in [&mut experiment.suite, &mut experiment.model].into_iter().flatten() {
-                let beside = Some(folder.join(&name)).filter(|path| path.exists());
-                *name = beside.map_or(name.clone(), |path| path.to_string_lossy().into());
+            // Either may be a name instead.
+            for (name, is_there) in
+                [(&mut experiment.suite, Path::is_file as fn(&Path) -> bool), (&mut experiment.model, Path::exists)]
+            {
+                let beside = name.as_ref().map(|name| folder.join(name)).filter(|path| is_there(path));
+                *name = beside.map(|path| path.to_string_lossy().into()).or(name.take());
             }
             anyhow::Ok(experiment)
         };
@@ -71,6 +74,10 @@ impl Experiment {
         let (mut arms, plain) = (Vec::new(), [Sweep::new()]);
         for run in if self.runs.is_empty() { &plain[..] } else { &self.runs } {
             let named = run.get(METHOD).or(self.common.get(METHOD)).map(|names| values(names).iter().map(player));
+            ensure!(
+                named.as_ref().map_or(self.runs.is_empty(), |names| names.len() > 0),
+                "a run has no method; add `method = ...`"
+            );
             let own = named.map_or_else(|| Ok(players.to_vec()), Iterator::collect::<Result<Vec<_>>>)?;
             for player in own.into_iter().filter(|player| players.is_empty() || players.contains(player)) {
                 self.expand(run, player, flags, &mut arms)?;
@@ -104,6 +111,9 @@ impl Experiment {
             let conditions = conditions(&defaults, sweep.keys().copied().zip(choice))?;
             let mut arm = Arm { name: player.to_string(), player, conditions };
             let settings = arm.settings()?;
+            let weighs_gold =
+                arm.conditions.gold_plan && settings.get("language").is_some_and(|source| source == "sampled");
+            ensure!(!weighs_gold, "a gold plan is not sampled, so it has no weight under `language = sampled`");
             // What the file varies names the folder. Anything else that changes is refused there.
             let varies = |name: &String| run.contains_key(name) || self.common.get(name).is_some_and(Value::is_array);
             for (name, value) in settings.iter().filter(|(name, _)| varies(name)) {

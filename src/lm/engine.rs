@@ -2,8 +2,8 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -49,7 +49,8 @@ pub struct Engine {
     pub(super) scheduler: Scheduler,
     /// The tokens that the KV cache holds.
     pub(super) capacity: usize,
-    pub(super) computed: AtomicUsize,
+    /// The rows that have gone through the model, and their time.
+    work: Mutex<(usize, Duration)>,
     pub(super) memo: Option<Memo>,
     context: usize,
     path: PathBuf,
@@ -86,7 +87,13 @@ impl Engine {
             },
         );
         let (chat, tokenizer) = text?;
-        let model = Model { ops, decoder: decoder?, tree: KvTree::new(capacity), known_tokens: tokenizer.len() };
+        let model = Model {
+            ops,
+            decoder: decoder?,
+            tree: KvTree::new(capacity),
+            known_tokens: tokenizer.len(),
+            states: Default::default(),
+        };
         Ok(Self {
             chat,
             grammars: Grammars::new(tokenizer.clone()),
@@ -94,7 +101,7 @@ impl Engine {
             threads: pool.current_num_threads(),
             scheduler: Scheduler::start(model, pool)?,
             capacity,
-            computed: AtomicUsize::new(0),
+            work: Mutex::default(),
             memo: options.memo.then(Memo::default),
             context,
             path: path.into(),
@@ -113,7 +120,11 @@ impl Engine {
 
     /// The rows that have really gone through the model, for all sessions.
     pub fn computed(&self) -> usize {
-        self.computed.load(Relaxed)
+        self.work().0
+    }
+
+    pub(super) fn work(&self) -> MutexGuard<'_, (usize, Duration)> {
+        self.work.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The tokens of a raw prompt, with BOS if the model uses one.

@@ -3,20 +3,16 @@
 
 use std::mem::take;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
-use super::passes::Request;
-use super::readout::{Reading, Readout};
+use super::passes::{Answer, Request};
+use super::readout::Readout;
 
 /// Readings in one generation: some tens of megabytes, and far more than the episodes in play produce.
 const GENERATION: usize = 1 << 19;
-
-/// The time that a request took, and its readings.
-type Answer = (Duration, Vec<Vec<Reading>>);
 
 #[derive(Default)]
 pub struct Memo(Mutex<Generations>);
@@ -40,7 +36,7 @@ impl Memo {
         if memo.readings > GENERATION {
             *memo = Generations { old: take(&mut memo.young), ..Generations::default() };
         }
-        memo.readings += answer.1.iter().map(Vec::len).sum::<usize>();
+        memo.readings += answer.readings.iter().map(Vec::len).sum::<usize>();
         memo.young.insert(key, answer.clone());
         Ok(answer)
     }

@@ -1,8 +1,10 @@
 //! The engine's one operation: answer queries at nodes of the KV tree, in as few rows and passes as the cache allows.
 
 use std::mem::take;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use candle_core::{Device, Tensor};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -27,12 +29,13 @@ pub struct Query {
     pub readout: Readout,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Answer {
     /// For each query.
     pub readings: Vec<Vec<Reading>>,
-    /// The rows that were computed for this request.
+    /// The rows that were computed for this request, and their share of the passes' time.
     pub rows: usize,
+    pub time: Duration,
 }
 
 impl Request {
@@ -48,6 +51,9 @@ pub struct Model {
     pub tree: KvTree,
     /// The tokenizer's size. Some models have spare logits beyond it.
     pub known_tokens: usize,
+    /// The last hidden state of the slots that were queried or are part of a tail, so that what has been sampled can
+    /// be scored without another pass.
+    pub states: FxHashMap<Slot, Vec<f32>>,
 }
 
 /// A forward pass being filled.
@@ -56,11 +62,13 @@ struct Pass<'a> {
     batch: Batch,
     tokens: Vec<Token>,
     rows: FxHashMap<Slot, u32>,
+    /// The rows of tails.
+    kept: Vec<u32>,
     reads: Vec<Read<'a>>,
 }
 
 struct Read<'a> {
-    row: u32,
+    slot: Slot,
     readout: &'a Readout,
     request: usize,
     query: usize,
@@ -77,9 +85,10 @@ impl Model {
     }
 
     /// Visits the queries in sorted order, which is depth first. A node becomes a row if it is not cached or if its
-    /// logits are wanted, and only once, whoever passes through it.
+    /// logits are wanted and its state was not kept, and only once, whoever passes through it.
     fn walk(&mut self, requests: &[Request]) -> Result<Vec<Answer>> {
-        let blank = |request: &Request| Answer { readings: vec![Vec::new(); request.queries.len()], rows: 0 };
+        let blank =
+            |request: &Request| Answer { readings: vec![Vec::new(); request.queries.len()], ..Answer::default() };
         let mut answers: Vec<Answer> = requests.iter().map(blank).collect();
         let (mut pass, mut path) = (Pass::default(), Vec::new());
         self.tree.hold_only(&[]);
@@ -103,17 +112,25 @@ impl Model {
                         }
                     };
                     path.push(slot);
-                    if (new || path.len() == length) && !pass.rows.contains_key(&slot) {
+                    if new {
+                        self.states.remove(&slot);
+                    }
+                    let is_wanted = path.len() == length && !self.states.contains_key(&slot);
+                    if (new || is_wanted) && !pass.rows.contains_key(&slot) {
                         if pass.batch.len() == MAX_ROWS {
                             self.run(take(&mut pass), &mut answers)?;
                         }
                         pass.rows.insert(slot, pass.batch.len() as u32);
+                        pass.kept.extend((path.len() > request.prompt.len()).then_some(pass.batch.len() as u32));
                         pass.batch.push(&path);
                         pass.tokens.push(token);
                         answers[index].rows += 1;
                     }
                 }
-                pass.reads.push(Read { row: pass.rows[&path[length - 1]], readout, request: index, query });
+                pass.reads.push(Read { slot: path[length - 1], readout, request: index, query });
+                if pass.reads.len() == MAX_ROWS {
+                    self.run(take(&mut pass), &mut answers)?;
+                }
                 before = Some(tail);
             }
         }
@@ -121,19 +138,26 @@ impl Model {
         Ok(answers)
     }
 
-    fn run(&self, Pass { batch, tokens, reads, .. }: Pass, answers: &mut [Answer]) -> Result<()> {
-        if tokens.is_empty() {
+    fn run(&mut self, Pass { batch, tokens, rows, kept, reads }: Pass, answers: &mut [Answer]) -> Result<()> {
+        let wanted = distinct(reads.iter().filter_map(|read| rows.get(&read.slot).copied()).chain(kept));
+        if !tokens.is_empty()
+            && let Some(hidden) = self.decoder.forward(&batch, &tokens, &wanted)?
+        {
+            self.states.extend(wanted.iter().map(|&row| batch.slots()[row as usize]).zip(hidden.to_vec2()?));
+        }
+        if reads.is_empty() {
             return Ok(());
         }
-        let wanted = distinct(reads.iter().map(|read| read.row));
-        let Some(hidden) = self.decoder.forward(&batch, &tokens, &wanted)? else { return Ok(()) };
+        let slots = distinct(reads.iter().map(|read| read.slot));
+        let hidden = slots.iter().map(|slot| &self.states[slot][..]).collect::<Vec<_>>().concat();
+        let hidden = Tensor::from_vec(hidden, (slots.len(), ()), &Device::Cpu)?;
         let allowed: Option<Vec<_>> = reads.iter().map(|read| read.readout.allowed()).collect();
         let columns = allowed.map(|allowed| distinct(allowed.into_iter().flatten().copied()));
         let logits = self.decoder.logits(&hidden, columns.as_deref())?.to_vec2::<f32>()?;
 
         let place = |sorted: &[u32], value: u32| sorted.partition_point(|&other| other < value);
         let readings = reads.par_iter().map(|read| {
-            let logits = &logits[place(&wanted, read.row)];
+            let logits = &logits[place(&slots, read.slot)];
             let logit =
                 |&token: &Token| logits[columns.as_ref().map_or(token as usize, |columns| place(columns, token))];
             let allowed: Option<Vec<f32>> = read.readout.allowed().map(|allowed| allowed.iter().map(logit).collect());

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
 use rayon::ThreadPool;
 
 use super::passes::{Answer, Model, Request};
 
-/// A request's share of the passes' time, and its answer.
-type Reply = Result<(Duration, Answer)>;
+type Reply = Result<Answer>;
 
 enum Message {
     Open(usize, Sender<Reply>),
@@ -87,8 +86,9 @@ fn reply(model: &mut Model, requests: &[Request]) -> Vec<Reply> {
     let start = Instant::now();
     match model.answer(requests) {
         Ok(answers) => {
-            let (time, rows) = (start.elapsed(), answers.iter().map(|answer| answer.rows).sum::<usize>().max(1));
-            let reply = |answer: Answer| Ok((time.mul_f64(answer.rows as f64 / rows as f64), answer));
+            let (time, rows) = (start.elapsed(), answers.iter().map(|answer| answer.rows.max(1)).sum::<usize>());
+            let reply =
+                |answer: Answer| Ok(Answer { time: time.mul_f64(answer.rows.max(1) as f64 / rows as f64), ..answer });
             answers.into_iter().map(reply).collect()
         }
         Err(error) => requests.iter().map(|_| Err(anyhow!("{error:#}"))).collect(),

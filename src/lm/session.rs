@@ -1,6 +1,5 @@
 //! A handle to the engine that keeps one episode's account.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -8,7 +7,7 @@ use anyhow::Result;
 
 use super::kv_tree::{Found, KvTree};
 use super::ops::Slot;
-use super::passes::{Query, Request};
+use super::passes::{Answer, Query, Request};
 use super::readout::{Reading, Readout};
 use super::scheduler::Call;
 use super::{Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tokens, shared_prefix};
@@ -68,32 +67,37 @@ impl Session<'_> {
 
     /// The readings for each query.
     pub(super) fn ask(&self, call: &Call, request: Request) -> Result<Vec<Vec<Reading>>> {
-        self.account().count(&request);
-        let start = Instant::now();
+        let (counted, start) = (self.account().count(&request), Instant::now());
         let ask = |request| {
-            let (share, answer) = call.ask(request)?;
-            self.engine.computed.fetch_add(answer.rows, Relaxed);
-            Ok((share, answer.readings))
+            let answer = call.ask(request)?;
+            let mut work = self.engine.work();
+            *work = (work.0 + answer.rows, work.1 + answer.time);
+            Ok(answer)
         };
-        let (share, readings) = match &self.engine.memo {
+        let Answer { readings, rows, time } = match &self.engine.memo {
             Some(memo) => memo.recall(request, ask),
             None => ask(request),
         }?;
+        // What another session has cached is charged at the mean, or a method's time would depend on what ran before.
+        let (all_rows, all_time) = *self.engine.work();
+        let spared = all_time.mul_f64(counted.saturating_sub(rows) as f64 / all_rows.max(1) as f64);
         let mut account = self.account();
         account.waited += start.elapsed();
-        account.share += share;
+        account.share += time + spared;
         Ok(readings)
     }
 }
 
 impl Account {
-    fn count(&mut self, request: &Request) {
+    /// Returns the tokens that are new to this session.
+    fn count(&mut self, request: &Request) -> usize {
         let before = self.seen.len();
         let end = self.visit(None, &request.prompt);
         for query in &request.queries {
             self.visit(end, &query.tail);
         }
         self.tokens.computed += self.seen.len() - before;
+        self.seen.len() - before
     }
 
     fn visit(&mut self, from: Option<Slot>, tokens: &[Token]) -> Option<Slot> {

@@ -89,7 +89,12 @@ impl Report {
         let steps = plans.flat_map(|plan| plan.objects.iter().enumerate()).into_group_map();
         let row = |(step, plans): (usize, Vec<&(usize, usize)>)| {
             let (named, new) = plans.iter().fold((0, 0), |sums, counts| (sums.0 + counts.0, sums.1 + counts.1));
-            vec![("step", Count(step + 1)), ("plans", Count(plans.len())), ("new_objects", share(new, named))]
+            vec![
+                ("suite", Text(self.arms[index].suite.clone())),
+                ("step", Count(step + 1)),
+                ("plans", Count(plans.len())),
+                ("new_objects", share(new, named)),
+            ]
         };
         steps.into_iter().sorted().map(row).collect()
     }

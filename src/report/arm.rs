@@ -1,6 +1,6 @@
 //! The episodes behind one row, and what is measured of each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -22,6 +22,9 @@ pub struct Arm {
     pub settings: Map<String, Value>,
     /// Without their prompts, trees and steps.
     pub episodes: Vec<Episode>,
+    /// Those that were asked for and have not been played, as ids and repeats.
+    pub missing: BTreeSet<(String, usize)>,
+    pub suite: String,
 }
 
 impl Arm {
@@ -39,8 +42,31 @@ impl Arm {
         }
         // A fixed order of summing gives shards the very figures of a whole run.
         episodes.sort_by(|a, b| (&a.id, a.repeat).cmp(&(&b.id, b.repeat)));
-        let Run { method, settings, .. } = &runs[0];
-        Ok(Self { method: method.clone(), label: label(&runs[0], groups)?, settings: settings.clone(), episodes })
+        let wanted: Vec<_> = runs.iter().map(Run::wanted).flatten_ok().try_collect()?;
+        let wanted = wanted.into_iter().flat_map(|wanted| wanted.ids.into_iter().cartesian_product(0..wanted.repeats));
+        let missing = wanted.filter(|episode| !places.contains_key(episode)).collect();
+        let (Run { method, settings, about, .. }, label) = (&runs[0], label(&runs[0], groups)?);
+        Ok(Self {
+            method: method.clone(),
+            label,
+            settings: settings.clone(),
+            episodes,
+            missing,
+            suite: text::plain(&about["suite"]),
+        })
+    }
+
+    /// What a reader of its row should know.
+    pub fn caveats(&self) -> impl Iterator<Item = String> {
+        let Self { label, missing, episodes, .. } = self;
+        let some = missing.iter().map(|(id, _)| id).dedup().take(5).join(", ");
+        let builds = episodes.iter().unique_by(|episode| &episode.build).count();
+        let caveats = [
+            (!missing.is_empty())
+                .then(|| format!("{label}: {} episodes are still missing, such as {some}", missing.len())),
+            (builds > 1).then(|| format!("{label}: its episodes were played by {builds} different builds")),
+        ];
+        caveats.into_iter().flatten()
     }
 
     pub fn errors(&self) -> usize {

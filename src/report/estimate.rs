@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,7 +44,11 @@ impl Estimate {
     pub fn of_rate(values: &[(&str, f64)]) -> Self {
         let Clustered { mean, variance, tasks, t } = Clustered::new(values);
         let spread = mean * (1.0 - mean);
-        let size = if spread > 0.0 { (spread / variance).min(values.len() as f64) } else { tasks };
+        // How alike a task's episodes are can only be told from tasks of both kinds. With few of one, each counts as one.
+        let tasks_with =
+            |test: fn(f64) -> bool| values.iter().filter(|(_, value)| test(*value)).unique_by(|(task, _)| task).count();
+        let rarer = tasks_with(|value| value > 0.0).min(tasks_with(|value| value < 1.0)).max(1);
+        let size = (spread / variance).min(values.len() as f64).min(tasks * rarer as f64);
         let bound = |t: f64| {
             let pull = t * t / size;
             ((mean + pull / 2.0 + t * ((spread + pull / 4.0) / size).sqrt()) / (1.0 + pull)).clamp(0.0, 1.0)
@@ -74,5 +79,7 @@ mod tests {
         // t^2 / (n + t^2)
         let failures = ["a", "b", "c", "d", "e"].map(|task| (task, 0.0));
         assert_eq!(rounded(Estimate::of_rate(&failures.repeat(3))), [0.0, 0.607]);
+        let one_success = [&failures.repeat(30)[..], &[("a", 1.0)]].concat();
+        assert!(rounded(Estimate::of_rate(&one_success))[1] > 0.607);
     }
 }

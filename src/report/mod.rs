@@ -20,6 +20,7 @@ use arm::{Arm, METRICS};
 
 pub struct Report {
     arms: Vec<Arm>,
+    caveats: Vec<String>,
     /// The arm that the others are compared with, if the user has named one.
     against: Option<usize>,
     /// Of a million billed tokens.
@@ -38,8 +39,14 @@ impl Report {
             }
         }
         let mut arms: Vec<_> = groups.iter().map(|runs| Arm::new(runs, &groups)).collect::<Result<_>>()?;
+        let caveats = arms.iter().flat_map(Arm::caveats).collect();
         arms.retain(|arm| !arm.episodes.is_empty());
-        Ok(Self { arms, against: None, price: None })
+        Ok(Self { arms, caveats, against: None, price: None })
+    }
+
+    /// Which rows lack episodes or mix builds.
+    pub fn caveats(&self) -> impl Iterator<Item = &String> {
+        self.caveats.iter()
     }
 
     /// Compares the others with the row of this label, and not with the first.
@@ -53,9 +60,10 @@ impl Report {
     /// For each row, the means per episode, their `intervals`, and the settings.
     pub fn rows(&self) -> Vec<Value> {
         let row = |arm: &Arm| {
-            let Arm { method, label, settings, episodes } = arm;
+            let Arm { method, label, settings, episodes, missing, .. } = arm;
             let mut row = json!({
-                "method": method, "label": label, "episodes": episodes.len(), "errors": arm.errors(), "settings": settings,
+                "method": method, "label": label, "episodes": episodes.len(), "missing": missing.len(),
+                "errors": arm.errors(), "settings": settings,
             });
             for metric in &METRICS {
                 let Estimate { mean, interval } = metric.over(episodes);

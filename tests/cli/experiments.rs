@@ -35,6 +35,7 @@ fn shards_and_resumed_runs_equal_a_whole_run() {
     for shard in 0..3 {
         json(&format!("{EVAL} --repeats 2 --shard {shard}/3 --parallel 1 --out shard{shard}"));
     }
+    assert_eq!(json("report shard2 shard0")["rows"][0]["missing"], 1);
     assert_eq!(without_seconds(json("report shard2 shard0 shard1")), whole);
     assert_eq!(without_seconds(json(&format!("{EVAL} --repeats 2 --out shard0"))), whole);
     assert_eq!(json(&format!("{EVAL} --repeats 2 --out shard0"))["engine_tokens"], 0);
@@ -127,6 +128,10 @@ fn an_experiment_file_sweeps_what_each_method_reads_and_flags_override_it() {
     let some = rows("--out some --method tree,local-replan -n 3 --max-corrections 2 --seed 0 --repeats 2");
     assert_eq!(labels(&some), json!(["tree", "local-replan"]));
     assert_eq!([&some[0]["settings"]["samples"], &some[0]["settings"]["seed"], &some[0]["episodes"]], [3, 0, 2]);
+    // An arm that a wider sweep names differently is not played again.
+    fs::rename(place.path().join("all/iterative"), place.path().join("all/renamed")).unwrap();
+    assert_eq!(json(place.path(), "eval --experiment plans/sweep.toml --out all")["engine_tokens"], 0);
+    fs::rename(place.path().join("all/renamed"), place.path().join("all/iterative")).unwrap();
     refused(place.path(), "eval --experiment plans/sweep.toml --out all --max-steps 2", 1, "max_steps was 1");
 
     for (text, message) in [
@@ -135,6 +140,8 @@ fn an_experiment_file_sweeps_what_each_method_reads_and_flags_override_it() {
         ("samples = []", "`samples` has no value"),
         ("method = 'tre'", "no method \"tre\""),
         ("[[runs]]\nmethod = 'tree'\nseed = 1", "`seed` holds for all runs"),
+        ("[[runs]]\nmethod = 'tree'\n[[runs]]\nsamples = 2", "a run has no method"),
+        ("method = 'best-first'\ngold_plan = true\nlanguage = 'sampled'", "a gold plan is not sampled"),
         ("method = 'gold'", "names no suite"),
         ("suite = 'household'", "names no method"),
     ] {
@@ -169,7 +176,8 @@ fn given_plans_are_scored_under_either_protocol() {
     let place = workplace();
     let plans = json!({
         "radio@cottage": "1. [walk] <radio> (1)\r\n2. [SwitchOn] <radio> (1)\r\n3. [SwitchOff] <radio> (1)",
-        "milk@cottage": ["[Walk] <milk> (1)"],
+        "milk@cottage": ["[Walk] <milk> (1)", "[End]"],
+        "keys@cottage": null,
         "window@cottage": ["[Walk] <window> (1)", "[Open] <window> (1)", "[Walk] <keys> (1)", "[Grab] <keys> (1)"],
     });
     fs::write(place.path().join("errands.toml"), ERRANDS).unwrap();
@@ -189,11 +197,13 @@ fn given_plans_are_scored_under_either_protocol() {
     assert_eq!([&tables["lengths"][0]["length"], &tables["lengths"][1]["length"]], ["1-5", "unknown"]);
     assert_eq!(
         tables["objects"],
-        json!([{ "step": 1, "plans": 2, "new_objects": 1.0 }, { "step": 2, "plans": 2, "new_objects": 0.0 }])
+        json!([{ "suite": "errands", "step": 1, "plans": 2, "new_objects": 1.0 }, { "suite": "errands", "step": 2, "plans": 2, "new_objects": 0.0 }])
     );
 
     fs::write(place.path().join("plans.json"), r#"{"radio@cotage": ""}"#).unwrap();
     refused(place.path(), &format!("{eval} --out other"), 1, "did you mean \"radio@cottage\"");
+    fs::write(place.path().join("plans.json"), r#"{"radio@cottage": "", "radio@cottage": ""}"#).unwrap();
+    refused(place.path(), &format!("{eval} --out other"), 1, "has two plans");
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn wrong_arguments_exit_with_2_and_other_errors_with_1() {
         ("plan Rest --model . --device cuda:0", 1, "no CUDA support"),
         ("plan Rest --model llama-2-7", 1, "did you mean \"llama-2-7b\""),
         ("plan Rest --model some/model", 1, "models--some--model, and HF_HUB_OFFLINE is set"),
+        ("plan Rest --model .", 1, "need a BERT model"),
         ("sample --prompt-file absent.txt", 1, "absent.txt"),
         ("sample --prompt-file prompt.txt --model . --max-tokens 9000", 1, "context of 8192"),
         ("sample --prompt-file prompt.txt --model . --grammar a)|(b", 1, "not a valid regular expression"),

@@ -33,7 +33,7 @@ fn check(task: &str, lists: &[&str], story: &str) {
 #[test]
 fn the_action_table_supplies_the_steps() {
     check("Toast", &["toaster: switched on"], "Walk bathroom; Walk toaster; PlugIn toaster; SwitchOn toaster");
-    check("Be polite", &["visitor: greeted"], "Walk visitor; Greet visitor");
+    check("Be polite", &["kitchen visitor: greeted"], "Walk visitor; Greet visitor");
     check("Work", &["study: you are there"], "!Walk study; Walk door; Open door; Walk study");
 }
 

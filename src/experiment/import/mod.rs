@@ -104,9 +104,7 @@ impl Import {
 /// The files in a folder and below it, in order, or the file itself.
 fn files(path: &Path) -> Result<Vec<std::path::PathBuf>> {
     let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-    // Hidden files are what other systems put beside a copy.
-    let shown =
-        entries.filter_entry(|entry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let shown = entries.filter_entry(|entry| entry.depth() == 0 || !folder::is_hidden(entry.path()));
     let files = shown.filter_ok(|entry| entry.file_type().is_file()).map_ok(walkdir::DirEntry::into_path);
     files.try_collect().with_context(|| format!("cannot read {}", path.display()))
 }

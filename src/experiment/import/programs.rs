@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use super::{GoalFile, Import, Program, Script, files};
 use crate::text;
-use crate::world::Environment;
 use crate::world::virtualhome::{Fact, Graph, Household};
 
 /// `programs` is a `.txt` file or a folder of them. `graphs` is one house for all, or a folder in which each program
@@ -39,7 +38,7 @@ fn changes(script: &Script, start: &Graph) -> Result<Vec<GoalFile>> {
     let start = Household::new(start)?;
     let mut end = start.clone();
     for action in &script.actions {
-        if let Err(failure) = if script.node_ids { end.step_by_id(action) } else { end.step(action) } {
+        if let Err(failure) = script.step(action, &mut end) {
             bail!("it fails at {action}: {}", failure.0);
         }
     }
