@@ -9,7 +9,7 @@ start = "kitchen"
 closed_doors = [["kitchen", "study"]]
 doors = [["kitchen", "bathroom"]]
 [rooms]
-kitchen = ["table", "2 cup on table", "sink", "fridge is on", "milk in fridge", "light", "chair", "visitor", "cat"]
+kitchen = ["table", "2 cup on table", "sink is dirty", "fridge is on", "milk in fridge", "light", "chair", "visitor", "cat"]
 bathroom = ["sink", "soap on sink", "light is on", "toaster is unplugged"]
 study = ["painting"]
 [classes]
@@ -48,6 +48,8 @@ fn a_hidden_thing_is_searched_for_and_its_container_left_as_it_was() {
 fn the_object_is_one_on_which_the_action_changes_something() {
     check("Dark", &["kitchen light: switched off"], "Walk bathroom; Walk light; SwitchOff light");
     check("Move", &["soap: on the kitchen sink"], "Walk soap; Grab soap; Walk sink; PutBack soap sink");
+    assert!(play("Scrub", &["sink: clean"]).story.starts_with("Walk bathroom; Walk kitchen; Walk sink; Wash sink"));
+    assert!(play("Scrub", &["soap: clean"]).story.ends_with("Wash soap"));
     let once = "Grab cup; Walk sink; PutIn cup sink";
     check("Rinse two cups", &["cups: in the kitchen sink"], &format!("Walk cup; {once}; Walk cup; {once}"));
 }
@@ -61,6 +63,12 @@ fn votes_settle_clashes_and_sitting_comes_last() {
             && play("Rest", &lists).story.ends_with("; Sit chair")
     );
     assert!(!play("Rest", &lists).story.contains("sink"));
+    let lists =
+        ["soap: on the table", "soap: on the table", "soap: on the table", "soap: in your hand", "soap: in your hand"];
+    assert!(
+        play("Get soap", &lists).story.ends_with("Grab soap")
+            && play("Soap to table", &lists).story.contains("PutBack")
+    );
 }
 
 #[test]

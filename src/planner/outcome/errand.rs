@@ -31,6 +31,16 @@ impl From<anyhow::Error> for Stop {
     }
 }
 
+/// What to do when the first object that is found will not do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// Look through the house for another.
+    Thorough,
+    GiveUp,
+    /// Act on it if that can be done, as in washing what looks clean.
+    Anyway,
+}
+
 /// What lasts from one outcome to the next.
 #[derive(Default)]
 pub struct Memory {
@@ -47,14 +57,15 @@ pub struct Errand<'a, 'b> {
     pub settings: &'a Settings,
     pub agent: &'a mut Agent<'b>,
     pub memory: &'a mut Memory,
-    /// Whether to look on for another object when the first that is found will not do.
-    pub thorough: bool,
+    pub effort: Effort,
 }
 
 /// The object that is looked for: the one at `position` in `action`.
 struct Search<'a> {
     action: &'a Action,
     position: usize,
+    /// The state that the action is to give it.
+    state: Option<&'a str>,
     /// Why the last one seen would not do.
     rejected: Option<Stop>,
 }
@@ -81,13 +92,14 @@ impl Errand<'_, '_> {
             verb: outcome.verb.clone(),
             args: outcome.things.iter().map(|thing| first(&thing.class)).collect(),
         };
+        let state = outcome.effect.english.strip_prefix("{}: ").filter(|_| self.effort != Effort::Anyway);
         // Whether the soap is on the kitchen sink already can only be told once that sink is known.
         for (position, thing) in
             outcome.things.iter().enumerate().sorted_by_key(|(at, thing)| *at == 0 || thing.room.is_none())
         {
             action.args[position] = match self.memory.chosen.get(thing) {
                 Some(object) => object.clone(),
-                None => self.locate(thing, &mut Search { action: &action, position, rejected: None })?,
+                None => self.locate(thing, &mut Search { action: &action, position, state, rejected: None })?,
             };
             self.memory.chosen.insert(thing.clone(), action.args[position].clone());
             // What must be carried is picked up before its target is looked for.
@@ -132,7 +144,7 @@ impl Errand<'_, '_> {
             self.go(&thing.class).or_else(Stop::unless_impossible)?;
             found = self.pick(search);
         }
-        if found.is_none() && search.rejected.is_some() && self.thorough {
+        if found.is_none() && search.rejected.is_some() && self.effort == Effort::Thorough {
             for room in rooms_left.map_or_else(|| self.likeliest(thing, &rooms, "room"), Ok)? {
                 self.go(&room)?;
                 if let Some(object) = self.pick(search) {
@@ -140,7 +152,10 @@ impl Errand<'_, '_> {
                 }
             }
         }
-        let may_hide = search.rejected.as_ref().is_none_or(|why| self.thorough && matches!(why, Stop::AlreadyTrue));
+        let may_hide = search
+            .rejected
+            .as_ref()
+            .is_none_or(|why| self.effort == Effort::Thorough && matches!(why, Stop::AlreadyTrue));
         if found.is_none() && portable && may_hide && self.settings.uses(Lever::Search) {
             found = self.rummage(thing, search)?;
         }
@@ -179,17 +194,23 @@ impl Errand<'_, '_> {
             .sights()
             .into_iter()
             .filter(|(object, _)| object.class == search.action.args[search.position].class);
-        sights.sorted_by_key(|(_, sight)| !sight.held).map(|(object, _)| object).find(|object| {
-            action.args[search.position] = object.clone();
-            search.rejected = match self.agent.need(&action) {
-                // The first object may not be chosen yet, and so says nothing against a target.
-                _ if search.position > 0 || !self.settings.uses(Lever::Choice) => return true,
-                Need::Met => Some(Stop::AlreadyTrue),
-                Need::Never(failure) => Some(Stop::Impossible(failure.0)),
-                Need::Nothing | Need::First(_) => return true,
-            };
-            false
-        })
+        sights
+            .sorted_by_key(|(_, sight)| !sight.held)
+            .find(|(object, sight)| {
+                action.args[search.position] = object.clone();
+                search.rejected = match self.agent.need(&action) {
+                    // The first object may not be chosen yet, and so says nothing against a target.
+                    _ if search.position > 0 || !self.settings.uses(Lever::Choice) => return true,
+                    _ if sight.states.iter().any(|state| Some(state.as_str()) == search.state) => {
+                        Some(Stop::AlreadyTrue)
+                    }
+                    Need::Met => Some(Stop::AlreadyTrue),
+                    Need::Never(failure) => Some(Stop::Impossible(failure.0)),
+                    Need::Nothing | Need::First(_) => return true,
+                };
+                false
+            })
+            .map(|(object, _)| object)
     }
 
     /// The `places`, which are all of one `kind`, by how likely the model finds the thing there.
@@ -218,7 +239,8 @@ impl Errand<'_, '_> {
                 // A tool that the action does not name is searched for like its objects.
                 Need::First(mut first) if first.verb == "Grab" && !next.args.contains(&first.args[0]) => {
                     let tool = Thing { class: first.args[0].class.clone(), room: None, nth: 1 };
-                    first.args[0] = self.locate(&tool, &mut Search { action: &first, position: 0, rejected: None })?;
+                    first.args[0] =
+                        self.locate(&tool, &mut Search { action: &first, position: 0, state: None, rejected: None })?;
                     pending.push(first);
                 }
                 Need::First(first) => pending.push(first),

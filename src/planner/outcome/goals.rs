@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::errand::{Errand, Memory, Stop, first};
+use super::errand::{Effort, Errand, Memory, Stop, first};
 use crate::planner::brief::Brief;
 use crate::planner::english::say;
 use crate::planner::similar::rank;
@@ -89,7 +89,9 @@ impl Planner for GoalPlanner<'_> {
         let Some(actions) = self.agenda.next() else { return Ok(Some(Ending::Finished)) };
         for action in actions {
             let (brief, settings) = (self.brief.as_ref(), self.settings);
-            match (Errand { brief, settings, agent, memory: &mut self.memory, thorough: true }).carry_out(&action) {
+            match (Errand { brief, settings, agent, memory: &mut self.memory, effort: Effort::Thorough })
+                .carry_out(&action)
+            {
                 Ok(()) | Err(Stop::AlreadyTrue) => break,
                 Err(Stop::Impossible(reason)) => agent.note(format!("gave up {action}: {reason}")),
                 Err(Stop::OutOfCorrections) => return Ok(Some(Ending::OutOfCorrections)),

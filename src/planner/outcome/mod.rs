@@ -18,7 +18,7 @@ use super::brief::Brief;
 use super::{Agent, Child, Ending, Event, Planner};
 use crate::lm::Sampling;
 use crate::text::slug;
-use errand::{Errand, Memory, Stop};
+use errand::{Effort, Errand, Memory, Stop};
 use fact::Outcome;
 pub use goals::GoalPlanner;
 use language::Line;
@@ -30,9 +30,9 @@ const RESERVES: usize = 3;
 pub struct OutcomePlanner<'a> {
     brief: Brief<'a>,
     memory: Memory,
-    /// Each with whether it is worth a search of the whole house.
-    agenda: VecDeque<(Outcome, bool)>,
-    reserves: VecDeque<Outcome>,
+    /// Each outcome as the ways to try it, the best first.
+    agenda: VecDeque<Vec<(Outcome, Effort)>>,
+    reserves: VecDeque<Vec<(Outcome, Effort)>>,
     achieved: bool,
     /// How the episode ends if there is nothing more to try.
     ending: Ending,
@@ -41,14 +41,28 @@ pub struct OutcomePlanner<'a> {
 impl<'a> OutcomePlanner<'a> {
     /// Samples lists of outcomes, and puts those that enough of them agree on in an order that can be carried out.
     pub fn sample(brief: Brief<'a>, agent: &mut Agent) -> Result<Self> {
-        let votes = propose(&brief, agent)?;
+        let (names, votes) = propose(&brief, agent)?;
         let ending = if votes.is_some() { Ending::OutOfPlans } else { Ending::Refused };
         let (votes, samples) = (votes.unwrap_or_default(), brief.settings.samples);
         let chosen = vote::choose(&votes, samples);
-        let others = (0..votes.len()).filter(|index| !chosen.contains(index));
-        let reserves = others.take(RESERVES).map(|index| votes[index].0.clone()).collect();
-        let agenda =
-            chosen.iter().map(|&index| (votes[index].0.clone(), index == 0 || 2 * votes[index].1 >= samples)).collect();
+        let ways = |index: usize| {
+            let (outcome, count) = votes[index].clone();
+            if index > 0 && 2 * count < samples {
+                return vec![(outcome, Effort::GiveUp)];
+            }
+            // If every monitor is clean, the screen that is meant may be the computer.
+            let other = outcome.things.first().and_then(|thing| names.runner_up(&thing.class)).map(|class| {
+                let mut other = outcome.clone();
+                other.things[0].class.clone_from(class);
+                (other, Effort::GiveUp)
+            });
+            [Some((outcome.clone(), Effort::Thorough)), other, Some((outcome, Effort::Anyway))]
+                .into_iter()
+                .flatten()
+                .collect()
+        };
+        let reserves = (0..votes.len()).filter(|index| !chosen.contains(index)).take(RESERVES).map(ways).collect();
+        let agenda = chosen.iter().copied().map(ways).collect();
         if !votes.is_empty() {
             let child = |&(ref outcome, plans): &(Outcome, usize)| Child {
                 action: outcome.to_string(),
@@ -61,8 +75,10 @@ impl<'a> OutcomePlanner<'a> {
     }
 }
 
+type Votes = Vec<(Outcome, usize)>;
+
 /// The outcomes with their votes, or `None` if the house lacks what the task is about.
-fn propose(brief: &Brief, agent: &mut Agent) -> Result<Option<Vec<(Outcome, usize)>>> {
+fn propose(brief: &Brief, agent: &mut Agent) -> Result<(Names, Option<Votes>)> {
     let (schema, embedder) = (agent.schema().clone(), brief.tools.embedder()?);
     let sampling = Sampling {
         seed: brief.task.seed,
@@ -78,42 +94,44 @@ fn propose(brief: &Brief, agent: &mut Agent) -> Result<Option<Vec<(Outcome, usiz
     let lists = lists.iter().map(|lines| language::outcomes(lines, &names, agent)).collect_vec();
     let votes = vote::count(&lists, &brief.task.name);
 
-    let Some((count, subject)) = subjects.into_iter().sorted().dedup_with_count().max() else { return Ok(Some(votes)) };
+    let Some((count, subject)) = subjects.into_iter().sorted().dedup_with_count().max() else {
+        return Ok((names, Some(votes)));
+    };
     if names.is_absent(subject) && (votes.is_empty() || slug(&brief.task.name).contains(&slug(subject))) {
         agent.note(format!("this house has no {subject}"));
-        return Ok(None);
+        return Ok((names, None));
     }
     if !votes.is_empty() {
-        return Ok(Some(votes));
+        return Ok((names, Some(votes)));
     }
     // No verb does what the task asks, as in feeding the cat, but the agent can go there.
     let visits = schema.verbs.iter().filter(|verb| verb.name == "Walk").map(|verb| Line { verb, names: vec![subject] });
-    Ok(Some(language::outcomes(&visits.collect_vec(), &names, agent).into_iter().map(|visit| (visit, count)).collect()))
+    let visits = language::outcomes(&visits.collect_vec(), &names, agent);
+    Ok((names, Some(visits.into_iter().map(|visit| (visit, count)).collect())))
 }
 
 impl Planner for OutcomePlanner<'_> {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
-        let next =
-            self.agenda.pop_front().or_else(|| Some((self.reserves.pop_front().filter(|_| !self.achieved)?, false)));
-        let Some((outcome, thorough)) = next else { return Ok(Some(self.ending)) };
-        match (Errand {
-            brief: Some(&self.brief),
-            settings: self.brief.settings,
-            agent,
-            memory: &mut self.memory,
-            thorough,
-        })
-        .bring_about(&outcome)
-        {
-            Ok(()) => (self.achieved, self.ending) = (true, Ending::Finished),
-            Err(Stop::AlreadyTrue) => {
-                agent.note(format!("{outcome} already"));
-                self.ending = Ending::Finished;
+        let next = self.agenda.pop_front().or_else(|| self.reserves.pop_front().filter(|_| !self.achieved));
+        let Some(ways) = next else { return Ok(Some(self.ending)) };
+        let mut notes = Vec::new();
+        for (outcome, effort) in ways {
+            let (brief, settings) = (Some(&self.brief), self.brief.settings);
+            match (Errand { brief, settings, agent, memory: &mut self.memory, effort }).bring_about(&outcome) {
+                Ok(()) => {
+                    (self.achieved, self.ending) = (true, Ending::Finished);
+                    return Ok(None);
+                }
+                Err(Stop::AlreadyTrue) => {
+                    notes.push(format!("{outcome} already"));
+                    self.ending = Ending::Finished;
+                }
+                Err(Stop::Impossible(reason)) => notes.push(format!("gave up \"{outcome}\": {reason}")),
+                Err(Stop::OutOfCorrections) => return Ok(Some(Ending::OutOfCorrections)),
+                Err(Stop::Error(error)) => return Err(error),
             }
-            Err(Stop::Impossible(reason)) => agent.note(format!("gave up \"{outcome}\": {reason}")),
-            Err(Stop::OutOfCorrections) => return Ok(Some(Ending::OutOfCorrections)),
-            Err(Stop::Error(error)) => return Err(error),
         }
+        notes.into_iter().take(1).for_each(|note| agent.note(note));
         Ok(None)
     }
 }

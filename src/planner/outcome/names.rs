@@ -85,6 +85,15 @@ impl Names {
         Some(Thing { class: class.clone(), room: room.cloned(), nth })
     }
 
+    /// The next likeliest class for the names that were taken to mean `class`.
+    pub fn runner_up(&self, class: &str) -> Option<&String> {
+        self.classes
+            .values()
+            .filter(|classes| classes.first().is_some_and(|first| first == class))
+            .filter_map(|classes| classes.get(1))
+            .min()
+    }
+
     /// Whether the model has found nothing of that name in the house.
     pub fn is_absent(&self, name: &str) -> bool {
         self.classes.get(self.split(name).2).is_some_and(Vec::is_empty)

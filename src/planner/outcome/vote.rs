@@ -4,17 +4,17 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
-use super::fact::Outcome;
+use super::fact::{Outcome, Thing};
 use super::names::head;
 use crate::planner::english::words;
 use crate::text::slug;
 
-/// An outcome needs this share of the votes of the most frequent one, and a second vote if there can be one.
+/// An outcome needs this share of the votes of the strongest one, and a second vote if there can be one.
 const LEAST_SHARE: f64 = 0.3;
 
 const NUMBERS: [(&str, usize); 5] = [("both", 2), ("two", 2), ("three", 3), ("four", 4), ("five", 5)];
 
-/// Each outcome with the number of lists that agree with it, the most frequent first.
+/// Each outcome with the number of lists that agree with it, the strongest first.
 pub fn count(lists: &[Vec<Outcome>], task: &str) -> Vec<(Outcome, usize)> {
     let lists =
         lists.iter().map(|list| list.iter().flat_map(|outcome| counted(outcome, task)).collect_vec()).collect_vec();
@@ -30,7 +30,12 @@ pub fn count(lists: &[Vec<Outcome>], task: &str) -> Vec<(Outcome, usize)> {
             pooled.push((outcome.clone(), votes(&|other| other.agrees(outcome))));
         }
     }
-    pooled.sort_by_key(|&(_, count)| Reverse(count));
+    // With no reason for another place, a model puts things on the table. So a place that the task does not name
+    // counts half.
+    let is_named = |thing: &Thing| slug(task).contains(head(&words(&thing.class)));
+    pooled.sort_by_key(|(outcome, count)| {
+        Reverse(count * if outcome.things.iter().skip(1).all(is_named) { 2 } else { 1 })
+    });
     pooled
 }
 

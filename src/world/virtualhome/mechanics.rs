@@ -83,11 +83,8 @@ fn is_met(house: &Simulator, view: &View, effect: Effect, x: Ix, action: &Action
             None => house.class(support) == action.args[1].class,
         }),
         Effect::Wear => house.edges.has(x, Relation::On, house.me),
-        // Washing what looks clean does no harm, unless a dirty one is there to be washed.
-        Effect::Set(State::Clean) => {
-            let dirty = |y| house.class(y) == house.class(x) && view.sees(y) && house.is(y, State::Dirty);
-            !dirty(x) && house.all().any(dirty)
-        }
+        // What is clean can be washed again.
+        Effect::Set(State::Clean) => false,
         Effect::Set(state) => house.is(x, state),
         Effect::Rest(posture) => house.is(house.me, posture) && house.seat == Some(x),
         _ => false,
