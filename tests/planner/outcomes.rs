@@ -9,8 +9,8 @@ start = "kitchen"
 closed_doors = [["kitchen", "study"]]
 doors = [["kitchen", "bathroom"]]
 [rooms]
-kitchen = ["table", "2 cup on table", "sink is dirty", "fridge is on", "milk in fridge", "light", "chair", "visitor", "cat"]
-bathroom = ["sink", "soap on sink", "light is on", "toaster is unplugged"]
+kitchen = ["table", "2 cup on table", "sink", "fridge is on", "milk in fridge", "light", "chair", "visitor", "cat"]
+bathroom = ["sink is dirty", "soap on sink", "light is on", "toaster is unplugged"]
 study = ["painting"]
 [classes]
 visitor = "person"
@@ -48,8 +48,8 @@ fn a_hidden_thing_is_searched_for_and_its_container_left_as_it_was() {
 fn the_object_is_one_on_which_the_action_changes_something() {
     check("Dark", &["kitchen light: switched off"], "Walk bathroom; Walk light; SwitchOff light");
     check("Move", &["soap: on the kitchen sink"], "Walk soap; Grab soap; Walk sink; PutBack soap sink");
-    assert!(play("Scrub", &["sink: clean"]).story.starts_with("Walk bathroom; Walk kitchen; Walk sink; Wash sink"));
-    assert!(play("Scrub", &["soap: clean"]).story.ends_with("Wash soap"));
+    check("Scrub", &["kitchen sink: scrubbed"], "Walk bathroom; Walk sink; Wash sink");
+    assert!(play("Scrub", &["soap: scrubbed"]).story.ends_with("Wash soap"));
     let once = "Grab cup; Walk sink; PutIn cup sink";
     check("Rinse two cups", &["cups: in the kitchen sink"], &format!("Walk cup; {once}; Walk cup; {once}"));
 }
