@@ -102,3 +102,24 @@ impl Environment for Stage<'_> {
         self.official.as_ref().is_some_and(|official| official.best.sr)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::experiment::suite::Suite;
+    use crate::planner::Agent;
+
+    #[test]
+    fn only_the_official_protocol_undoes_for_free() {
+        let suite = Suite::load("household-dev", None).unwrap();
+        let (entry, script) = (&suite.entries[0], Script::parse("[Walk] <pot> (1)\n[Grab] <pot> (1)", false).unwrap());
+        for (protocol, is_free) in [(Protocol::Official, true), (Protocol::Default, false)] {
+            let (mut stage, mut steps) = (Stage::new(entry, entry.household().unwrap(), protocol), 0);
+            let mut listener = |event| steps += usize::from(matches!(event, Event::Step { .. }));
+            let mut agent = Agent::new(&mut stage, &mut listener);
+            script.actions.iter().for_each(|action| agent.act(action).unwrap());
+            assert!(agent.correct(0, 1) && agent.observe(&[]).contains("holding nothing"));
+            assert_eq!(steps == 2, is_free);
+        }
+    }
+}
