@@ -50,6 +50,7 @@ impl Experiment {
         let text = text::built_in_or_file("experiment", name_or_path, &BUILT_IN)?;
         let parse = || {
             let mut experiment: Self = toml::from_str(&text)?;
+            // For the errors alone. The first checks the common settings even if the file names no method.
             experiment.arms(&[Player::Gold], &Map::new())?;
             experiment.arms(&[], &Map::new())?;
             let folder = Path::new(name_or_path).with_file_name("");
