@@ -7,7 +7,7 @@ use half::f16;
 
 use super::quant::{Block, Quant};
 use super::simd::{LANES, Simd};
-use super::tile::{WIDEST, for_each_tile};
+use super::tile::{WIDEST, for_each_tile, for_each_vector};
 
 /// Words that follow a block of activations: its scale, what a min is multiplied by, and where its sums start,
 /// as one and as two halves.
@@ -160,7 +160,7 @@ impl Tile {
                     }
                     b = b.add(4 * width);
                 }
-                for v in 0..S::WIDTH {
+                for_each_vector!(S, |v| {
                     let scales = S::load_f16(b.cast::<f16>().add(v * LANES));
                     for row in 0..ROWS {
                         let (extras, c) = (a.add(row * stride + quads), c.add(row * width + v * LANES));
@@ -175,7 +175,7 @@ impl Tile {
                         }
                         S::store(c, total);
                     }
-                }
+                });
                 (a, b) = (a.add(quads + EXTRAS), b.add(if has_min { 4 } else { 2 } * width));
             }
         }

@@ -30,6 +30,21 @@ macro_rules! for_each_tile {
 }
 pub(super) use for_each_tile;
 
+/// Writes out `$body` for each vector across a tile. A loop with a long body would stay a loop, and so keep the
+/// tile's sums in memory instead of in registers.
+macro_rules! for_each_vector {
+    ($S:ident, |$v:ident| $body:expr) => {
+        for_each_vector!(@ $S, $v, $body, 0 1 2 3)
+    };
+    (@ $S:ident, $v:ident, $body:expr, $($n:literal)*) => {
+        $(if (0..$S::WIDTH).contains(&$n) {
+            let $v = $n;
+            $body
+        })*
+    };
+}
+pub(super) use for_each_vector;
+
 /// An element type of the right-hand matrix.
 pub trait Element: bytemuck::Pod + Send + Sync {
     /// Whether rows `2i` and `2i + 1` are interleaved, so that a lane holds one element of each.
