@@ -1,9 +1,9 @@
-//! Reading and hashing text, and wording mistakes in it.
+//! Reading, writing and hashing text, and wording mistakes in it.
 
 use std::{
     fmt::Display,
     fs::File,
-    io::Read,
+    io::{self, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -32,6 +32,26 @@ pub fn read_from(source: impl Read, name: impl Display) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// Writes a file in place of any that is there. It appears whole or not at all, even if the process is killed.
+pub fn replace(path: &Path, text: &str) -> Result<()> {
+    let written = stage(path, text.as_bytes()).and_then(|file| Ok(file.persist(path)?));
+    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// As [`replace`] for JSON, but a file that is there stays as it is.
+pub fn create_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let written = stage(path, &serde_json::to_vec_pretty(value)?).and_then(|file| Ok(file.persist_noclobber(path)?));
+    let written = written.map(drop).or_else(|error| if path.is_file() { Ok(()) } else { Err(error) });
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A hidden file beside `path`, on disk.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let mut file = tempfile::Builder::new().make_in(path.with_file_name(""), |path| File::create_new(path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all().map(|()| file)
+}
+
 /// The text of the built-in `kind` of thing that has this name, or else of the file.
 pub fn built_in_or_file(kind: &str, name_or_path: &str, built_in: &[(&str, &str)]) -> Result<String> {
     if let Some((_, text)) = built_in.iter().find(|(name, _)| *name == name_or_path) {
@@ -57,11 +77,16 @@ pub fn sha256(text: &str) -> String {
     format!("{:x}", Sha256::digest(text))
 }
 
+/// The SHA-256 of plain data as JSON.
+pub fn digest(data: &impl serde::Serialize) -> String {
+    sha256(&serde_json::to_string(data).expect("plain data serialises"))
+}
+
 /// The SHA-256 of some files in a row.
 pub fn sha256_of_files(paths: &[PathBuf]) -> Result<String> {
     let mut hash = Sha256::new();
     for path in paths {
-        let copied = File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut hash));
+        let copied = File::open(path).and_then(|mut file| io::copy(&mut file, &mut hash));
         copied.with_context(|| format!("cannot read {}", path.display()))?;
     }
     Ok(format!("{:x}", hash.finalize()))

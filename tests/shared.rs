@@ -17,9 +17,13 @@ use support::{
     traces::{Recordings, steps},
 };
 use tree_planner::{
-    experiment::suite::Suite,
+    experiment::case::{Cases, Scene},
+    experiment::{import, suite::Suite},
     lm::{Engine, LanguageModel, Message, Options, Role, Sampling, chat_template},
+    planner::rhp,
     text,
+    world::Split,
+    world::transport::{Body, Kind, Rules, Scenario, Thing},
     world::virtualhome::{Household, Record, parse_script},
 };
 
@@ -69,6 +73,56 @@ fn gold_succeeds_on_every_entry() {
         assert_eq!(suite.entries.len(), entries);
         suite.entries.iter().for_each(run_gold);
     }
+}
+
+#[test]
+fn tdw_mat_imports_as_recorded_and_rhp_scores_as_in_the_paper() {
+    let (source, scratch) = (folder().join("../tdw-mat"), tempfile::tempdir().unwrap());
+    let file = scratch.path().join("tdw-mat.json");
+    import::tdw_mat(&source, &source.join("geometry/upstream/magnebot"), &file).unwrap();
+    let suite = Cases::load(file.to_str().unwrap(), None).unwrap();
+    let [facts, plans]: [Value; 2] = ["calibration/episode_facts.json", "geometry/floorplans.json"]
+        .map(|name| text::read_json(&source.join(name)).unwrap());
+    let is_near =
+        |ours: [f64; 2], theirs: [&Value; 2]| (0..2).all(|i| (ours[i] - theirs[i].as_f64().unwrap()).abs() < 0.003);
+    let mut rates = Vec::new();
+    for split in [Split::Train, Split::Test] {
+        assert_eq!(suite.of(split).count(), 24);
+        for (case, facts) in suite.of(split).zip(facts[split.to_string()].as_array().unwrap()) {
+            let Scene::Transport(scenario @ Scenario { map, things, .. }) = &case.scene else {
+                panic!("not transport")
+            };
+            let plan = &plans["floorplans"][&case.house[..1]];
+            let layout = &plan["layouts"][&case.house[2..]];
+            assert_eq!(json!(map.floor.grid), layout["occupancy"]);
+            assert!(is_near(map.floor.bed, [0, 1].map(|axis| &layout["bed"]["position"][axis])));
+            for (ours, theirs) in map.floor.rooms.iter().zip(plan["rooms"].as_array().unwrap()) {
+                assert!(
+                    is_near(ours.min, [&theirs["x_min"], &theirs["z_min"]])
+                        && is_near(ours.max, [&theirs["x_max"], &theirs["z_max"]])
+                );
+            }
+            let listed = |kind| {
+                let fact = |thing: &Thing| json!({ "id": thing.item.id, "name": thing.item.name, "room": thing.room, "cell": map.coordinates(thing.cell) });
+                things.iter().filter(|thing| thing.kind == kind).map(fact).collect::<Vec<_>>()
+            };
+            let ours = json!({
+                "task": case.group, "start_cell": map.coordinates(scenario.start), "start_room": map.room(map.centre(scenario.start)),
+                "bed_room": things[scenario.bed()].room, "targets": listed(Kind::Target), "containers": listed(Kind::Container),
+            });
+            ours.as_object()
+                .unwrap()
+                .iter()
+                .for_each(|(key, value)| assert_eq!(*value, facts[key], "{key} of {}", case.id));
+            for seed in (0..10).filter(|_| split == Split::Test) {
+                let mut body = Body::new(scenario, Rules::default());
+                rhp(&mut body, seed, &mut drop);
+                rates.push(body.transport_rate());
+            }
+        }
+    }
+    let mean = rates.iter().sum::<f64>() / 240.0;
+    assert!((0.22..=0.33).contains(&mean), "{mean}");
 }
 
 #[test]

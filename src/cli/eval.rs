@@ -10,27 +10,28 @@ use globset::GlobMatcher;
 use indicatif::HumanDuration;
 use serde_json::json;
 use tree_planner::experiment::arm::{Arm, Conditions, Player};
+use tree_planner::experiment::case::Cases;
 use tree_planner::experiment::episode::Episode;
+use tree_planner::experiment::evolve::Evolution;
 use tree_planner::experiment::given::Plans;
-use tree_planner::experiment::play::{Equipment, Model};
 use tree_planner::experiment::runner::{Runner, Selection};
-use tree_planner::experiment::suite::Suite;
 use tree_planner::experiment::sweep::Experiment;
+use tree_planner::qd::{self, Archive, Parameters};
 use tree_planner::report::{Analysis, Format, Report};
-use tree_planner::text;
+use tree_planner::world::Split;
 
 use super::model::ModelArgs;
-use super::planner::PlannerArgs;
-use super::{Output, log, values};
+use super::planner::{PlannerArgs, equip};
+use super::{Output, evolve, log, values};
 
 const MAX_REPEATS: usize = 10_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// `paper`, `quick`, `results`, `deciding`, `ablation` or an experiment file; flags override it
+    /// `paper`, `quick`, `results`, `deciding`, `ablation`, `qd-plan` or an experiment file; flags override it
     #[arg(long, value_name = "FILE")]
     experiment: Option<String>,
-    /// `household`, `household-dev` or a suite file
+    /// `household`, `household-dev`, `transport` or a suite file
     #[arg(long, required_unless_present = "experiment")]
     suite: Option<String>,
     /// The methods, with commas between them
@@ -42,6 +43,12 @@ pub struct Args {
     /// The folder with the suite's houses [default: beside the suite file]
     #[arg(long, value_name = "DIR")]
     scenes: Option<PathBuf>,
+    /// Of a suite that has both [default: test]
+    #[arg(long)]
+    split: Option<Split>,
+    /// For `qd` and --recover: a folder that `evolve` wrote, or its archive.json [default: the built-in one]
+    #[arg(long, value_name = "DIR")]
+    archive: Option<PathBuf>,
     /// Only the episodes whose id matches, such as '*@1'
     #[arg(long, value_name = "GLOB", value_parser = values::glob)]
     only: Option<GlobMatcher>,
@@ -68,9 +75,9 @@ pub struct Args {
 }
 
 impl Args {
-    /// Takes from the experiment file whatever no flag gives, and returns its arms.
-    fn merge(&mut self, matches: &ArgMatches) -> Result<Vec<Arm>> {
-        values::check(self.conditions.settings.validate());
+    /// Takes from the experiment file whatever no flag gives, and returns its arms and its search.
+    fn merge(&mut self, matches: &ArgMatches) -> Result<(Vec<Arm>, Option<Parameters>)> {
+        values::check(self.conditions.validate());
         let file = self.experiment.as_deref().map(Experiment::load).transpose()?.unwrap_or_default();
         let typed = |name: &str| matches.value_source(name) == Some(ValueSource::CommandLine);
         let flags = self.conditions.to_map()?.into_iter().filter(|(name, _)| typed(name)).collect();
@@ -79,7 +86,8 @@ impl Args {
         let scores_plans = arms.iter().any(|arm| arm.player == Player::Given);
         values::require(scores_plans == self.plans.is_some(), "--method given and --plans go together");
 
-        let Experiment { suite, scenes, only, repeats, model, quantize, seed, prompts, .. } = file;
+        let Experiment { suite, scenes, only, repeats, model, quantize, seed, prompts, split, archive, evolve, .. } =
+            file;
         ensure!(
             repeats.is_none_or(|count| (1..=MAX_REPEATS).contains(&count)),
             "repeats must be from 1 to {MAX_REPEATS}"
@@ -87,39 +95,45 @@ impl Args {
         self.suite = self.suite.take().or(suite);
         self.scenes = self.scenes.take().or(scenes);
         self.only = self.only.take().or(only.as_deref().map(values::glob).transpose()?);
+        self.split = self.split.or(split);
+        self.archive = self.archive.take().or(archive);
         self.repeats = self.repeats.or(repeats);
         self.planner.prompts = self.planner.prompts.take().or(prompts);
         self.model.quantize = self.model.quantize.or(quantize.as_deref().map(str::parse).transpose()?);
         self.model.seed = seed.filter(|_| !typed("seed")).unwrap_or(self.model.seed);
         self.model.model = model.filter(|_| !typed("model")).unwrap_or(self.model.model.clone());
-        Ok(arms)
+        let recovers = arms.iter().any(Arm::recovers);
+        Ok((arms, evolve.filter(|_| recovers && self.archive.is_none())))
     }
 }
 
 pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
-    let arms = args.merge(matches)?;
+    let (arms, search) = args.merge(matches)?;
     let suite = args.suite.as_deref().context("the experiment names no suite; add `suite = ...` or give --suite")?;
-    let suite = Suite::load(suite, args.scenes.as_deref())?;
+    let suite = Cases::load(suite, args.scenes.as_deref())?;
     if !suite.unscored.is_empty() {
         log(format_args!("The suite lists {} programs under `unscored`; they are not played", suite.unscored.len()));
     }
-    let selection = Selection { only: args.only.take(), repeats: args.repeats.unwrap_or(1), shard: args.shard };
-    // A pattern that matches nothing is refused before a model loads.
+    let (split, repeats) = (args.split.unwrap_or_default(), args.repeats.unwrap_or(1));
+    let selection = Selection { split, only: args.only.take(), repeats, shard: args.shard };
+    // All that can be refused before a model loads.
     selection.entries(&suite)?;
+    arms.iter().try_for_each(|arm| arm.check(&suite))?;
     let plans = args.plans.as_deref().map(|path| Plans::load(path, &suite)).transpose()?;
+    let needs_archive = search.is_none() && arms.iter().any(Arm::recovers);
+    let mut archive = needs_archive.then(|| Archive::load(args.archive.as_deref(), &suite.world)).transpose()?;
 
-    let embeds = arms.iter().any(|arm| arm.method().is_some_and(|method| method.embeds(&arm.conditions.settings)));
-    let load =
-        || anyhow::Ok((args.planner.prompts()?, args.planner.embedder(embeds)?, args.model.load_for_planning()?));
-    let loaded = arms.iter().any(|arm| arm.method().is_some()).then(load).transpose()?;
-    let model = loaded.as_ref().map(|(prompts, embedder, engine)| {
-        let (name, seed) = (&args.model.model, args.model.seed);
-        engine.digest().map(|digest| Model { engine, name, digest, prompts, embedder: embedder.as_ref(), seed })
-    });
-    let build = text::sha256_of_files(&[std::env::current_exe()?])?;
-    let equipment = Equipment { model: model.transpose()?, plans: plans.as_ref(), build };
+    let methods = arms.iter().filter_map(|arm| Some((arm.method(suite.scene())?, &arm.conditions.settings)));
+    let embeds = methods.map(|(method, settings)| method.embeds(settings)).reduce(|a, b| a || b);
+    let kit = embeds.map(|embeds| args.planner.load(&args.model, embeds)).transpose()?;
+    let equipment = equip(kit.as_ref(), &args.model, plans.as_ref())?;
+    if let Some((parameters, arm)) = search.as_ref().zip(arms.iter().find(|arm| arm.recovers())) {
+        let (seeds, conditions) = (&qd::seeds(&suite.world)?, &arm.conditions);
+        let evolution = Evolution { cases: &suite, seeds, parameters, conditions };
+        archive = Some(evolve::search(&evolution, &args.out.join("archive"), &equipment)?);
+    }
 
-    let runner = Runner::new(&args.out, &suite, &equipment, &arms, &selection)?;
+    let runner = Runner::new(&args.out, &suite, &equipment, archive.as_ref(), &arms, &selection)?;
     let (start, pending, done) = (Instant::now(), runner.pending(), AtomicUsize::new(0));
     log(format_args!("{pending} episodes to play"));
     runner.play(args.parallel, &|arm, episode| {
@@ -127,8 +141,7 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         let left = HumanDuration(start.elapsed().mul_f64((pending - done) as f64 / done as f64));
         log(format_args!("[{done}/{pending}, {left} left] {} {}", arm.name, describe(episode)));
     })?;
-    let (computed, seconds) =
-        (equipment.model.as_ref().map(|model| model.engine.computed()), start.elapsed().as_secs_f64());
+    let (computed, seconds) = (kit.as_ref().map(|kit| kit.engine.computed()), start.elapsed().as_secs_f64());
     if let Some(computed) = computed {
         log(format_args!("The engine computed {computed} tokens in {seconds:.1} s"));
     }
@@ -142,6 +155,7 @@ fn describe(episode: &Episode) -> String {
     let Episode { id, steps, corrections, seconds, .. } = episode;
     let outcome = match &episode.error {
         Some(error) => format!("error: {error}"),
+        None if let Some(rate) = episode.measures.transport_rate => format!("transport rate {rate:.2}"),
         None if episode.sr => "success".into(),
         None if episode.exec => "goals not met".into(),
         None => "gave up".into(),

@@ -21,6 +21,16 @@ enum Source {
         #[command(flatten)]
         target: Target,
     },
+    /// TDW-MAT's 24 test and 24 train episodes, for the native transport simulator
+    TdwMat {
+        /// A checkout of CoELA, or its tdw_mat/dataset folder
+        coela: PathBuf,
+        /// The .tar.gz from `pip download --no-deps magnebot`, or the package's folder
+        #[arg(long, value_name = "PATH")]
+        magnebot: PathBuf,
+        #[command(flatten)]
+        target: Target,
+    },
     /// VirtualHome program files; the goals are what each program changes
     Virtualhome {
         /// A program file, or a folder of .txt files
@@ -43,11 +53,13 @@ struct Target {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let (import, Target { out, output }) = match args.source {
-        Source::Eai { wheel, target } => (import::eai(&wheel)?, target),
-        Source::Virtualhome { programs, graphs, target } => (import::programs(&programs, &graphs)?, target),
+    let (imported, Target { out, output }) = match args.source {
+        Source::Eai { wheel, target } => (import::eai(&wheel)?.save(&target.out)?, target),
+        Source::TdwMat { coela, magnebot, target } => (import::tdw_mat(&coela, &magnebot, &target.out)?, target),
+        Source::Virtualhome { programs, graphs, target } => {
+            (import::programs(&programs, &graphs)?.save(&target.out)?, target)
+        }
     };
-    let imported = import.save(&out)?;
     let Imported { entries, unscored, gold_fails } = &imported;
     let mut lines = vec![format!("Wrote {entries} entries to {}", out.display())];
     for (reason, ids) in unscored.iter().map(|entry| (&entry.reason, &entry.id)).into_group_map().iter().sorted() {

@@ -1,65 +1,98 @@
-use std::collections::HashMap;
+use std::io::{self, BufRead, IsTerminal};
+use std::path::PathBuf;
 
-use anyhow::Result;
-use itertools::Itertools;
-use serde_json::json;
-use termtree::Tree;
-use tree_planner::lm::LanguageModel;
-use tree_planner::planner::{Agent, Branch, Child, Ending, Event, Method, Plan, Settings, Task, Tools};
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tree_planner::experiment::arm::Player;
+use tree_planner::experiment::case::HOUSEHOLD;
+use tree_planner::planner::{Ending, Rollback, Settings, Task};
+use tree_planner::qd::{self, Archive};
 use tree_planner::world::virtualhome::{DEFAULT_HOUSE, Household, house};
+use tree_planner::{Approach, Planned};
 
 use super::model::ModelArgs;
 use super::planner::PlannerArgs;
-use super::{Output, log, print, tokens, values};
+use super::{Output, log, print, story, tokens, values};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to do, such as "Throw away the newspaper"
+    /// What to do, such as "Throw away the newspaper" [default: each line of standard input, in the same house]
     #[arg(value_parser = values::task)]
-    task: String,
+    task: Option<String>,
     /// A built-in house, a house file or a VirtualHome graph
     #[arg(long, value_name = "HOUSE", default_value = DEFAULT_HOUSE)]
     scene: String,
     /// The planning method
-    #[arg(long, default_value = "outcome-tree")]
-    method: Method,
+    #[arg(long, default_value = "outcome-tree", value_parser = methods())]
+    method: Player,
+    /// For `qd` and --recover: a folder that `evolve` wrote, or its archive.json [default: the built-in one]
+    #[arg(long, value_name = "DIR")]
+    archive: Option<PathBuf>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    recovery: qd::Settings,
     #[command(flatten)]
     planner: PlannerArgs,
     #[command(flatten)]
     model: ModelArgs,
 }
 
+/// Those that have a model and can act in a house.
+fn methods() -> impl TypedValueParser<Value = Player> {
+    let fits = |player: &&Player| player.method(false).is_some_and(|method| !method.picks_from_menu());
+    let names = Player::value_variants().iter().filter(fits).filter_map(Player::to_possible_value);
+    PossibleValuesParser::new(names).try_map(|name| Player::from_str(&name, false))
+}
+
 pub fn run(args: Args) -> Result<()> {
-    values::check(args.settings.validate());
+    values::check(args.settings.validate().and(args.recovery.validate()));
+    values::require(args.recovery.rollback != Rollback::Restore, "--rollback restore is for `eval` only");
     let mut world = Household::new(&house(&args.scene)?)?;
-    let (prompts, engine) = (args.planner.prompts()?, args.model.load_for_planning()?);
-    let embedder = args.planner.embedder(args.method.embeds(&args.settings))?;
-    let session = engine.session();
-    let tools = Tools { model: &session, prompts: &prompts, embedder: embedder.as_ref().map(|bert| bert as _) };
+    let method = args.method.method(false).context("this method has no planner")?;
+    let repertoire = || args.recovery.repertoire(&Archive::load(args.archive.as_deref(), HOUSEHOLD)?);
+    let elites = args.method.recovers(&args.recovery).then(repertoire).transpose()?;
+    let recovery = elites.as_deref().map(|elites| (&args.recovery, elites));
+    let approach = Approach { method, settings: &args.settings, recovery };
+    let kit = args.planner.load(&args.model, method.embeds(&args.settings))?;
+
     // With --json, the story is progress. Otherwise a closed pipe shows when the last line is printed.
     let tell = |text: String| if args.output.json { log(text) } else { print(text).unwrap_or(()) };
-
-    let (mut steps, mut corrections) = (Vec::new(), 0);
-    let mut listener = |event: Event| {
-        describe(&event, &args.task).into_iter().for_each(tell);
-        match event {
-            Event::Step { action, error, undo } => {
-                steps.push(json!({ "action": action, "ok": error.is_none(), "error": error, "undo": undo }));
-            }
-            Event::Corrected { .. } => corrections += 1,
-            _ => {}
-        }
+    let mut plan = |name: &str| {
+        log("Planning");
+        let task = Task { seed: args.model.seed, ..Task::new(name) };
+        kit.plan(approach, &task, &mut world, |event| story::describe(event, name).into_iter().for_each(tell))
     };
-    let agent = &mut Agent::new(&mut world, &mut listener);
-    let task = Task { seed: args.model.seed, ..Task::new(&args.task) };
-    log("Planning");
-    let ending = args.method.start(tools, &args.settings, &task, agent)?.run(agent)?;
+    let show = |planned: Planned| args.output.print(&planned, verdict(&planned));
+    if let Some(task) = &args.task {
+        return show(plan(task)?);
+    }
 
-    let (seconds, used) = (session.clock().as_secs_f64(), session.tokens());
+    let (input, mut failed) = (io::stdin(), 0);
+    if input.is_terminal() {
+        log("Type one task a line. The house stays as each leaves it. Ctrl-D ends.");
+    }
+    for line in input.lock().lines() {
+        let line = line.context("cannot read the next task")?;
+        let Ok(task) = values::task(line.trim_start_matches('\u{feff}')) else { continue };
+        match plan(&task) {
+            Ok(planned) => show(planned)?,
+            // One task that is too long must not cost the loaded model and the house.
+            Err(error) => {
+                failed += 1;
+                log(format_args!("error: {error:#}"));
+                args.output.print(serde_json::json!({ "error": format!("{error:#}") }), "")?;
+            }
+        }
+    }
+    ensure!(failed == 0, "{failed} of the tasks ended in an error");
+    Ok(())
+}
+
+fn verdict(Planned { steps, corrections, ending, tokens: used, seconds }: &Planned) -> String {
     let verdict = match ending {
         Ending::Finished => "Reached the end of a plan",
         Ending::OutOfCorrections => "Stopped with no correction left",
@@ -67,69 +100,5 @@ pub fn run(args: Args) -> Result<()> {
         Ending::Refused => "This house cannot serve the task",
         Ending::OutOfPlans => "Stopped with no plan left",
     };
-    args.output.print(
-        json!({ "steps": steps, "corrections": corrections, "ending": ending, "tokens": used, "seconds": seconds }),
-        format_args!(
-            "\n{verdict}. Steps: {}, corrections: {corrections}.\n{}, {seconds:.1} s",
-            steps.len(),
-            tokens(used)
-        ),
-    )
-}
-
-/// The tree with the number of plans at each branch. Steps with no fork between them share one entry.
-fn draw(tree: &[Branch], task: &str) -> Tree<String> {
-    type Children<'a> = HashMap<Option<usize>, Vec<(usize, &'a Branch)>>;
-    fn below(children: &Children, node: Option<usize>, label: String) -> Tree<String> {
-        let of = |node| children.get(&node).map_or(&[][..], Vec::as_slice);
-        let branches = of(node).iter().map(|&(mut node, first)| {
-            let mut label = format!("{}  ×{}", first.step, first.plans);
-            while let [(child, next)] = *of(Some(node)) {
-                (label, node) = (format!("{label}\n{}", next.step), child);
-            }
-            below(children, Some(node), label)
-        });
-        Tree::new(label).with_multiline(true).with_leaves(branches)
-    }
-    below(&tree.iter().enumerate().into_group_map_by(|(_, branch)| branch.parent), None, task.into())
-}
-
-/// Children with their weights, and a mark at those that were chosen.
-fn list<'a>(title: &str, children: impl Iterator<Item = (bool, &'a Child)>) -> String {
-    let line = |(chosen, child): (bool, &Child)| {
-        format!("{} {:5.1}%  {}", if chosen { ">" } else { " " }, 100.0 * child.probability, child.action)
-    };
-    format!("{title:8}{}", children.map(line).join("\n        "))
-}
-
-fn describe(event: &Event, task: &str) -> Option<String> {
-    Some(match event {
-        Event::Asked { .. } => return None,
-        Event::Noted { note } => format!("note    {note}"),
-        Event::Sampled { plans, tree } => {
-            let count = |test: fn(&&Plan) -> bool| plans.iter().filter(test).count();
-            let counts = [
-                (count(|plan| plan.steps.is_empty()), "unusable"),
-                (count(|plan| !plan.sample.finished), "cut off at --max-tokens"),
-                (count(|plan| plan.sample.finished && !plan.steps.is_empty() && !plan.notes.is_empty()), "repaired"),
-            ];
-            let remarks =
-                counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
-            format!("Action tree of {} plans{}:\n\n{}", plans.len(), remarks.collect::<String>(), draw(tree, task))
-        }
-        Event::Outcomes { outcomes, chosen } => {
-            let shown =
-                outcomes.iter().enumerate().filter(|(index, outcome)| chosen.contains(index) || outcome.plans > 1);
-            list("outcome", shown.map(|(index, outcome)| (chosen.contains(&index), outcome)))
-        }
-        Event::Decided { children, chosen, .. } => {
-            list("decide", children.iter().enumerate().map(|(index, child)| (index == *chosen, child)))
-        }
-        Event::Step { action, error: Some(error), .. } => format!("failed  {action}: {error}"),
-        Event::Step { action, undo: true, .. } => format!("undo    {action}"),
-        Event::Step { action, .. } => format!("act     {action}"),
-        Event::Corrected { back: 0 } => "correct by deciding again here".into(),
-        Event::Corrected { back } => format!("correct by going back (steps to undo: {back})"),
-        Event::NotUndone { action } => format!("stays   {action} could not be undone"),
-    })
+    format!("\n{verdict}. Steps: {}, corrections: {corrections}.\n{}, {seconds:.1} s", steps.len(), tokens(*used))
 }

@@ -1,12 +1,15 @@
-//! What planners need beside the model, which `plan` and `eval` share.
+//! What planners need beside the model, which `plan`, `eval` and `evolve` share.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use tree_planner::experiment::equipment::{Equipment, Model};
+use tree_planner::experiment::given::Plans;
 use tree_planner::lm::{Bert, Source};
 use tree_planner::planner::Prompts;
+use tree_planner::{Kit, text};
 
-use super::model;
+use super::model::{self, ModelArgs};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Planner")]
@@ -20,15 +23,17 @@ pub struct PlannerArgs {
 }
 
 impl PlannerArgs {
-    pub fn prompts(&self) -> Result<Prompts> {
-        Prompts::load(self.prompts.as_deref())
-    }
-
-    pub fn embedder(&self, needed: bool) -> Result<Option<Bert>> {
+    pub fn load(&self, model: &ModelArgs, embeds: bool) -> Result<Kit> {
+        let prompts = Prompts::load(self.prompts.as_deref())?;
         let source = self.embedder.as_deref().map_or_else(|| Ok(Source::embedder()), Source::parse)?;
-        needed
-            .then(|| Bert::load(&model::fetch(&source)?))
-            .transpose()
-            .context("outcome-tree, zero-shot and --no-grammar need a BERT model")
+        let engine = model.load_for_planning()?;
+        let embedder = embeds.then(|| Bert::load(&model::fetch(&source)?)).transpose();
+        let embedder = embedder.context("outcome-tree, zero-shot and --no-grammar need a BERT model")?;
+        Ok(Kit { prompts, engine, embedder })
     }
+}
+
+pub fn equip<'a>(kit: Option<&'a Kit>, args: &'a ModelArgs, plans: Option<&'a Plans>) -> Result<Equipment<'a>> {
+    let model = kit.map(|kit| Model::new(kit, &args.model)).transpose()?;
+    Ok(Equipment { model, plans, seed: args.seed, build: text::sha256_of_files(&[std::env::current_exe()?])? })
 }

@@ -1,9 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
+use globset::GlobMatcher;
 use serde_json::{Map, json};
 use tree_planner::report::{Analysis, Format, Report};
+use tree_planner::text;
 
 use super::{Output, print, values};
 
@@ -27,6 +29,15 @@ pub struct Args {
     /// What a million billed tokens cost, for `tokens`
     #[arg(long, value_parser = values::price)]
     price: Option<f64>,
+    /// Also write everything as one page, with plots and the episodes
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Also write the plots as SVG files into this folder
+    #[arg(long, value_name = "DIR")]
+    figures: Option<PathBuf>,
+    /// Add to those the trees (SVG and DOT) and routes of the episodes whose id matches
+    #[arg(long, value_name = "GLOB", requires = "figures", value_parser = values::glob)]
+    episode: Option<GlobMatcher>,
     #[command(flatten)]
     output: Output,
 }
@@ -41,6 +52,15 @@ pub fn run(args: Args) -> Result<()> {
     report.caveats().for_each(super::log);
     report.price = args.price;
     args.against.as_deref().map(|label| report.against(label)).transpose()?;
+    if let Some(path) = &args.html {
+        write_page(path, &report)?;
+    }
+    if let Some(folder) = &args.figures {
+        let figures = report.figures(args.episode.as_ref())?;
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        figures.iter().try_for_each(|figure| text::replace(&folder.join(&figure.name), &figure.content))?;
+        super::log(format_args!("Wrote {} figures to {}", figures.len(), folder.display()));
+    }
     let tables = analyses.iter().filter_map(|&analysis| Some((analysis.to_possible_value()?, report.table(analysis))));
     if args.output.json || args.format == Format::Json {
         let tables: Map<_, _> = tables.map(|(about, table)| (about.get_name().into(), table.to_json())).collect();
@@ -57,5 +77,15 @@ pub fn run(args: Args) -> Result<()> {
             _ => print(format_args!("{title}\n\n{text}\n"))?,
         }
     }
+    Ok(())
+}
+
+/// `--html run.json` is a slip, so only a page is ever replaced.
+fn write_page(path: &Path, report: &Report) -> Result<()> {
+    let is_page =
+        path.extension().is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
+    ensure!(is_page || !path.exists(), "{} exists and is no .html file; choose another name", path.display());
+    text::replace(path, &report.html()?)?;
+    super::log(format_args!("Wrote {}", path.display()));
     Ok(())
 }

@@ -5,13 +5,18 @@ use serde::{Deserialize, Serialize};
 use super::diagnosis::Diagnosis;
 use crate::lm::Tokens;
 use crate::planner::{Ending, Event};
+use crate::qd::Behaviour;
+use crate::world::Measures;
+use crate::world::transport::{Body, Floor, Kind, Point, Scenario, Visit};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
     pub id: String,
     pub repeat: usize,
     pub task: String,
     pub house: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     /// The SHA-256 of the program that played it.
     pub build: String,
     /// `None` if the episode ended in an `error`.
@@ -21,7 +26,12 @@ pub struct Episode {
     pub sr: bool,
     pub sr_lenient: bool,
     pub gcr: f64,
+    #[serde(flatten)]
+    pub measures: Measures,
     pub corrections: usize,
+    /// Of policy, for an arm that recovers from stalls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub switches: Option<usize>,
     pub steps: usize,
     pub tokens: Tokens,
     /// Without the time that shared passes spent on other episodes.
@@ -30,7 +40,20 @@ pub struct Episode {
     pub reference: Option<Reference>,
     /// `None` if no plans were sampled.
     pub diagnosis: Option<Diagnosis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behaviour: Option<Behaviour>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<Route>,
     pub events: Vec<Event>,
+}
+
+impl Episode {
+    /// An id is any text, so the hash keeps names apart and the rest is only there to be read.
+    pub fn file_stem(&self) -> String {
+        let safe = |c: char| if c.is_ascii_alphanumeric() || "@-".contains(c) { c } else { '_' };
+        let label: String = self.id.chars().take(80).map(safe).collect();
+        format!("{label}.{:.12}.{}", crate::text::sha256(&self.id), self.repeat)
+    }
 }
 
 /// The entry's reference plan, and the episode beside it.
@@ -40,4 +63,22 @@ pub struct Reference {
     pub objects: Vec<(usize, usize)>,
     /// The episode's lasting changes to objects that the reference plan does not make.
     pub side_effects: usize,
+}
+
+/// Where a transport episode went.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    pub floor: Floor,
+    pub targets: Vec<Point>,
+    pub containers: Vec<Point>,
+    pub visits: Vec<Visit>,
+}
+
+impl Route {
+    pub(super) fn new(scenario: &Scenario, body: &Body) -> Self {
+        let [targets, containers] = [Kind::Target, Kind::Container].map(|kind| {
+            scenario.things.iter().filter(|thing| thing.kind == kind).map(|thing| thing.item.position).collect()
+        });
+        Self { floor: scenario.map.floor.clone(), targets, containers, visits: body.route().into() }
+    }
 }

@@ -1,7 +1,6 @@
 //! The run folder: for each arm, `<arm>/run.json` and one file an episode in `<arm>/episodes/`.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::episode::Episode;
-use crate::text::{read_json, sha256};
+use crate::text::{create_json, read_json, sha256};
 
 const FORMAT: &str = "tree-planner-run/2";
 const WANTED: &str = "wanted.";
 
 /// One arm's part of a run folder.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Run {
     #[serde(skip)]
     pub folder: PathBuf,
@@ -43,15 +42,7 @@ impl Run {
         if !self.folder.join("run.json").exists() {
             return Ok(());
         }
-        let (was, now) = (Self::open(self.folder.clone())?.settings, &self.settings);
-        let changes = now.iter().filter_map(|(name, now)| Some((name, was.get(name).filter(|&was| was != now)?, now)));
-        let changes = changes.map(|(name, was, now)| format!("{name} was {was} and is now {now}")).join("; ");
-        ensure!(
-            was == *now,
-            "{} holds a run with other settings ({changes}); choose another --out",
-            self.folder.display()
-        );
-        Ok(())
+        same_settings(&self.folder, &Self::open(self.folder.clone())?.settings, &self.settings)
     }
 
     /// Moves to the folder beside its own that holds this very run under another name, if there is one.
@@ -70,10 +61,10 @@ impl Run {
         fs::create_dir_all(&episodes).with_context(|| format!("cannot create {}", episodes.display()))?;
         let mut file = serde_json::to_value(self)?;
         file["format"] = FORMAT.into();
-        create(&self.folder.join("run.json"), &file)?;
+        create_json(&self.folder.join("run.json"), &file)?;
         // Of two processes that start together, the second finds the first's settings.
         self.check()?;
-        create(&self.folder.join(format!("{WANTED}{:.12}.json", sha256(&serde_json::to_string(wanted)?))), wanted)
+        create_json(&self.folder.join(format!("{WANTED}{:.12}.json", sha256(&serde_json::to_string(wanted)?))), wanted)
     }
 
     /// What each command that has written here asked for.
@@ -102,23 +93,36 @@ impl Run {
 
     /// What `keep` takes from each episode, as all of them together may not fit in memory.
     pub fn episodes<T: Send>(&self, keep: impl Fn(Episode) -> T + Sync) -> Result<Vec<T>> {
+        Ok(self.chunks(1, |episodes| episodes.into_iter().map(&keep).collect_vec())?.into_iter().flatten().collect())
+    }
+
+    /// As [`Self::episodes`], from `size` of them at a time.
+    pub fn chunks<T: Send>(&self, size: usize, keep: impl Fn(Vec<Episode>) -> T + Sync) -> Result<Vec<T>> {
         let mut files = list(&self.folder.join("episodes"))?;
         files.retain(|path| path.extension().is_some_and(|end| end == "json") && !is_hidden(path));
-        files
-            .par_iter()
-            .map(|path| {
-                read_json(path).map(&keep).context("an episode is damaged; remove its file to have it played again")
-            })
-            .collect()
+        let chunks =
+            files.par_chunks(size).map(|paths| paths.iter().map(|path| read_json(path)).try_collect().map(&keep));
+        chunks.collect::<Result<_>>().context("an episode is damaged; remove its file to have it played again")
     }
 
     pub fn save(&self, episode: &Episode) -> Result<()> {
-        // An id is any text, so the hash keeps names apart and the rest is only there to be read.
-        let safe = |c: char| if c.is_ascii_alphanumeric() || "@-".contains(c) { c } else { '_' };
-        let label: String = episode.id.chars().take(80).map(safe).collect();
-        let hash = sha256(&episode.id);
-        create(&self.folder.join(format!("episodes/{label}.{}.{}.json", &hash[..12], episode.repeat)), episode)
+        create_json(&self.folder.join(format!("episodes/{}.json", episode.file_stem())), episode)
     }
+}
+
+fn same_settings(place: &Path, was: &Map<String, Value>, now: &Map<String, Value>) -> Result<()> {
+    let changes = now.iter().filter_map(|(name, now)| Some((name, was.get(name).filter(|&was| was != now)?, now)));
+    let changes = changes.map(|(name, was, now)| format!("{name} was {was} and is now {now}")).join("; ");
+    ensure!(was == now, "{} holds a run with other settings ({changes}); choose another --out", place.display());
+    Ok(())
+}
+
+/// Writes a file of settings, or checks that the one which is there has the same.
+pub(super) fn claim(path: &Path, format: &str, settings: &Map<String, Value>) -> Result<()> {
+    let mut file = settings.clone();
+    file.insert("format".into(), format.into());
+    create_json(path, &file)?;
+    same_settings(&path.with_file_name(""), &read_json(path)?, &file)
 }
 
 /// Such files are unfinished writes, or what another system has put beside a copy.
@@ -131,18 +135,4 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths: Vec<_> = paths.with_context(|| format!("cannot open the folder {}", folder.display()))?;
     paths.sort();
     Ok(paths)
-}
-
-/// Writes a JSON file unless it exists. It appears whole or not at all, even if the process is killed.
-pub(super) fn create(path: &Path, value: &impl Serialize) -> Result<()> {
-    let write = || -> std::io::Result<()> {
-        let mut file = tempfile::Builder::new().make_in(path.with_file_name(""), |path| fs::File::create_new(path))?;
-        file.write_all(&serde_json::to_vec_pretty(value)?)?;
-        file.as_file().sync_all()?;
-        file.persist_noclobber(path)?;
-        Ok(())
-    };
-    write()
-        .or_else(|error| if path.is_file() { Ok(()) } else { Err(error) })
-        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -10,7 +10,8 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::suite::{Script, Suite};
+use super::case::Cases;
+use super::suite::Script;
 use crate::planner::END;
 use crate::text;
 
@@ -44,9 +45,9 @@ impl<'de> Deserialize<'de> for Plans {
 
 impl Plans {
     /// Loads a JSON object. An id that the suite lacks is refused, as its plan would go unscored.
-    pub fn load(path: &Path, suite: &Suite) -> Result<Self> {
+    pub fn load(path: &Path, suite: &Cases) -> Result<Self> {
         let plans: Self = text::read_json(path)?;
-        let ids = || suite.entries.iter().map(|entry| entry.id.as_str());
+        let ids = || suite.cases.iter().map(|entry| entry.id.as_str());
         if let Some(id) = plans.0.keys().find(|id| !ids().any(|known| known == *id)) {
             bail!(
                 "{} has a plan for \"{id}\", which {} lacks{}",

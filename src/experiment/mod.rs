@@ -1,14 +1,18 @@
 //! Suites, the running and scoring of their episodes, and the folders that keep the results.
 
 pub mod arm;
+pub mod case;
 pub mod diagnosis;
 pub mod episode;
+pub mod equipment;
+pub mod evolve;
 pub mod folder;
 pub mod given;
 pub mod goal;
 pub mod import;
-pub mod play;
+mod play;
 pub mod runner;
 mod stage;
 pub mod suite;
 pub mod sweep;
+mod transport;

@@ -1,141 +1,162 @@
 //! Playing and scoring one episode.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::{Map, Value};
+use anyhow::{Context, Result, bail};
 
 use super::arm::{Arm, Player, Protocol};
+use super::case::{Case, Scene};
 use super::diagnosis::Diagnosis;
-use super::episode::{Episode, Reference};
-use super::given::Plans;
+use super::episode::{Episode, Reference, Route};
+use super::equipment::Equipment;
+use super::goal::Score;
 use super::stage::Stage;
 use super::suite::{Entry, Script};
-use crate::lm::{Bert, Engine, LanguageModel, Session};
-use crate::planner::{Agent, Ending, Event, GoalPlanner, Method, Planner, Prompts, Task, Tools};
-use crate::text;
+use crate::lm::LanguageModel;
+use crate::planner::{self, Agent, Ending, Event, GoalPlanner, Planner, Rollback, Task};
+use crate::qd::Elite;
+use crate::world::bridge::Bridge;
+use crate::world::transport::{Scenario, Transport};
 use crate::world::virtualhome::Household;
+use crate::world::{Environment, Measures};
+use crate::{Approach, text};
 
-/// What the arms of a run share. Each part is needed only by the players that use it.
-pub struct Equipment<'a> {
-    pub model: Option<Model<'a>>,
-    pub plans: Option<&'a Plans>,
-    /// See [`Episode::build`].
-    pub build: String,
-}
-
-pub struct Model<'a> {
-    pub engine: &'a Engine,
-    /// As the user gave it, for the record.
-    pub name: &'a str,
-    /// [`Engine::digest`].
-    pub digest: String,
-    pub prompts: &'a Prompts,
-    pub embedder: Option<&'a Bert>,
-    pub seed: u64,
-}
-
-const NO_MODEL: &str = "this method needs a model";
-const NO_PLANS: &str = "the method `given` needs the plans to score; name their file with --plans";
 const NO_GOLD: &str = "the entry has no reference plan";
 
+/// An episode while it is played.
+struct Play<'a> {
+    equipment: &'a Equipment<'a>,
+    arm: &'a Arm,
+    scene: &'a Scene,
+    elites: &'a [Elite],
+    task: Task,
+    episode: Episode,
+}
+
 impl Equipment<'_> {
-    /// All that decides an arm's results, but for the suite.
-    pub(super) fn settings(&self, arm: &Arm) -> Result<Map<String, Value>> {
-        let mut settings = arm.settings()?;
-        let mut set = |name: &str, value: Value| settings.insert(name.into(), value);
-        ensure!(
-            arm.player != Player::ActionTable || arm.conditions.show_goals,
-            "the method `action-table` needs --show-goals"
-        );
-        if arm.player == Player::Given {
-            set("plans", self.plans.context(NO_PLANS)?.digest().into());
+    /// Whatever goes wrong in the method or over a bridge becomes part of the record; only a house that cannot be set
+    /// up is an error. `elites` are the policies of an arm that recovers from stalls.
+    pub fn play(&self, arm: &Arm, case: &Case, repeat: usize, elites: &[Elite]) -> Result<Episode> {
+        let Case { id, task, house, group, scene, .. } = case;
+        let (id, task, house, group, build) =
+            (id.clone(), task.clone(), house.clone(), group.clone(), self.build.clone());
+        let seed = text::seed(&format!("{} {repeat} {id}", self.seed));
+        let told = Task { seed, held_out: !arm.conditions.keep_examples, ..Task::new(&task) };
+        let episode = Episode { id, repeat, task, house, group, build, ..Episode::default() };
+        let mut play = Play { equipment: self, arm, scene, elites, task: told, episode };
+        match scene {
+            Scene::Household(entry) => play.household(entry)?,
+            Scene::Transport(scenario) => play.transport(scenario),
+            Scene::Bridge(bridge) => play.bridge(bridge),
         }
-        if let Some(method) = arm.method() {
-            let Model { engine, digest, prompts, embedder, seed, .. } = self.model.as_ref().context(NO_MODEL)?;
-            set("model", digest.as_str().into());
-            set("kernel", engine.kernel().to_string().into());
-            set("quantize", engine.is_int8().then_some("int8").into());
-            set("chat_template", engine.chat_template().map(text::sha256).into());
-            set("seed", (*seed).into());
-            if let Some(embedder) = embedder.filter(|_| method.embeds(&arm.conditions.settings)) {
-                set("embedder", embedder.digest()?.into());
-            }
-            for (file, digest) in arm.reads().into_iter().filter_map(|name| Some((name, prompts.digest(name)?))) {
-                set(file, digest.as_str().into());
-            }
-        }
-        Ok(settings)
-    }
-
-    /// Whatever goes wrong in the method becomes part of the record; only an entry that cannot start is an error.
-    pub fn play(&self, arm: &Arm, entry: &Entry, repeat: usize) -> Result<Episode> {
-        let (start, mut events) = (entry.household()?, Vec::new());
-        let fresh = Stage::new(entry, start.clone(), arm.conditions.protocol);
-        let (mut stage, listener, clock) = (fresh.clone(), &mut |event| events.push(event), Instant::now());
-        let session = self.model.as_ref().filter(|_| arm.method().is_some()).map(|model| model.engine.session());
-        let goals = arm.conditions.show_goals.then(|| entry.goals(&mut stage.world));
-        let outcome = match arm.player {
-            Player::ActionTable => {
-                let agent = &mut Agent::new(&mut stage, listener);
-                let planner = GoalPlanner::without_model(&arm.conditions.settings, &goals.unwrap_or_default(), agent);
-                planner.and_then(|mut planner| planner.run(agent))
-            }
-            Player::Gold => entry.gold().context(NO_GOLD).map(|gold| stage.run(&gold, listener)),
-            Player::Given => self.plans.context(NO_PLANS)?.script(&entry.id).map(|plan| stage.run(&plan, listener)),
-            Player::Planner(method) => {
-                let (model, session) = self.model.as_ref().zip(session.as_ref()).context(NO_MODEL)?;
-                let agent = &mut Agent::new(&mut stage, listener);
-                model
-                    .task(arm, entry, repeat)
-                    .and_then(|task| model.plan(session, method, arm, &Task { goals, ..task }, agent))
-            }
-        };
-        let time: Duration = session.as_ref().map_or_else(|| clock.elapsed(), Session::clock);
-
-        let exec = matches!(outcome, Ok(Ending::Finished));
-        let score = if exec { stage.score() } else { Default::default() };
+        let count = |test: fn(&&Event) -> bool| play.episode.events.iter().filter(test).count();
         Ok(Episode {
-            id: entry.id.clone(),
-            repeat,
-            task: entry.task.clone(),
-            house: entry.house.clone(),
-            build: self.build.clone(),
-            error: outcome.as_ref().err().map(|error| format!("{error:#}")),
-            ending: outcome.ok(),
-            exec,
-            sr: score.sr,
-            sr_lenient: score.sr_lenient,
-            gcr: score.gcr,
-            corrections: events.iter().filter(|event| matches!(event, Event::Corrected { .. })).count(),
-            steps: events.iter().filter(|event| matches!(event, Event::Step { .. })).count(),
-            tokens: session.as_ref().map(Session::tokens).unwrap_or_default(),
-            seconds: time.as_secs_f64(),
-            reference: entry.gold().map(|gold| reference(entry, &gold, &start, &stage.world)),
-            diagnosis: Diagnosis::of(&events, score.sr, entry, &fresh)?,
-            events,
+            corrections: count(|event| matches!(event, Event::Corrected { .. })),
+            steps: count(|event| matches!(event, Event::Step { .. })),
+            switches: arm.recovers().then(|| count(|event| matches!(event, Event::Switched { .. }))),
+            ..play.episode
         })
     }
 }
 
-impl Model<'_> {
-    fn task(&self, arm: &Arm, entry: &Entry, repeat: usize) -> Result<Task> {
-        let gold = arm.conditions.gold_plan && arm.reads().contains(&"gold_plan");
-        Ok(Task {
-            name: entry.task.clone(),
-            description: entry.description.clone(),
-            seed: text::seed(&format!("{} {repeat} {}", self.seed, entry.id)),
-            held_out: !arm.conditions.keep_examples,
-            gold: gold.then(|| entry.gold().map(|gold| gold.actions).context(NO_GOLD)).transpose()?,
-            goals: None,
-        })
+impl Play<'_> {
+    fn household(&mut self, entry: &Entry) -> Result<()> {
+        let (start, conditions) = (entry.household()?, &self.arm.conditions);
+        let fresh = Stage::new(entry, start.clone(), conditions.protocol);
+        let (mut stage, clock) = (fresh.clone(), Instant::now());
+        if self.arm.recovers() && conditions.recovery.rollback == Rollback::Restore {
+            stage.keep_snapshots();
+        }
+        self.task.description = entry.description.clone();
+        self.task.goals = conditions.show_goals.then(|| entry.goals(&mut stage.world));
+        let script = match self.arm.player {
+            Player::Gold => Some(entry.gold().context(NO_GOLD)),
+            Player::Given => Some(self.equipment.plans()?.script(&entry.id)),
+            _ => None,
+        };
+        let adds_gold = conditions.gold_plan && self.arm.reads(Some(self.scene)).contains(&"gold_plan");
+        self.task.gold = entry.gold().filter(|_| adds_gold).map(|gold| gold.actions);
+        let outcome = match script {
+            Some(script) => script.map(|script| stage.run(&script, &mut |event| self.episode.events.push(event))),
+            None if adds_gold && self.task.gold.is_none() => Err(anyhow::anyhow!(NO_GOLD)),
+            None => self.plan(&mut stage),
+        };
+        self.end(outcome, clock, stage.score());
+        self.episode.reference = entry.gold().map(|gold| reference(entry, &gold, &start, &stage.world));
+        self.episode.diagnosis = Diagnosis::of(&self.episode.events, self.episode.sr, entry, &fresh)?;
+        Ok(())
     }
 
-    fn plan(&self, session: &Session, method: Method, arm: &Arm, task: &Task, agent: &mut Agent) -> Result<Ending> {
-        let tools = Tools { model: session, prompts: self.prompts, embedder: self.embedder.map(|bert| bert as _) };
-        method.openings(tools, agent.schema())?.iter().try_for_each(|opening| session.assume_cached(opening))?;
-        method.start(tools, &arm.conditions.settings, task, agent)?.run(agent)
+    fn transport(&mut self, scenario: &Scenario) {
+        let (clock, mut world) = (Instant::now(), Transport::new(scenario, self.arm.conditions.rules));
+        self.task.name = "Carry the targets to the bed".into();
+        let outcome = if self.arm.player == Player::Rhp {
+            planner::rhp(&mut world.body, self.task.seed, &mut |event| self.episode.events.push(event));
+            Ok(Ending::Finished)
+        } else {
+            self.plan(&mut world)
+        };
+        let (rate, efficiency) = (world.body.transport_rate(), Some(world.body.efficiency()));
+        self.end(outcome, clock, Score { sr: rate == 1.0, sr_lenient: rate == 1.0, gcr: rate });
+        self.episode.measures = Measures { transport_rate: Some(rate), efficiency, ..Measures::default() };
+        self.episode.route = Some(Route::new(scenario, &world.body));
+    }
+
+    fn bridge(&mut self, bridge: &Bridge) {
+        let mut world = bridge.reset(&self.episode.id, self.task.seed, self.arm.conditions.rules);
+        let clock = Instant::now();
+        let outcome = if world.is_over() { Ok(Ending::Finished) } else { self.plan(&mut world) };
+        let (score, error) = world.finish();
+        let gcr = score.measures.transport_rate.unwrap_or(score.success.into());
+        self.end(error.map_or(outcome, Err), clock, Score { sr: score.success, sr_lenient: score.success, gcr });
+        self.episode.measures = score.measures;
+    }
+
+    /// Lets the arm's planner or script act until it stops.
+    fn plan(&mut self, world: &mut dyn Environment) -> Result<Ending> {
+        let (Episode { events, tokens, seconds, behaviour, .. }, conditions) =
+            (&mut self.episode, &self.arm.conditions);
+        let listener = &mut |event| events.push(event);
+        let agent = &mut Agent::new(world, listener);
+        let Some(method) = self.arm.method(self.scene) else {
+            return match (self.arm.player, &self.task.goals) {
+                (Player::ActionTable, Some(goals)) => {
+                    GoalPlanner::without_model(&conditions.settings, goals, agent)?.run(agent)
+                }
+                (Player::Greedy, _) => planner::Script::Greedy.run(agent),
+                (Player::Random, _) => planner::Script::random(self.task.seed).run(agent),
+                (Player::Driver, _) => planner::Script::Driver.run(agent),
+                (player, _) => bail!("{player} cannot play here"),
+            };
+        };
+        let kit = self.equipment.model()?.kit;
+        let session = kit.engine.session();
+        let (tools, recovery) =
+            (kit.tools(&session), self.arm.recovers().then_some((&conditions.recovery, self.elites)));
+        let mut run = || {
+            method.openings(tools, agent)?.iter().try_for_each(|opening| session.assume_cached(opening))?;
+            let (ending, behaved) =
+                Approach { method, settings: &conditions.settings, recovery }.run(tools, &self.task, agent)?;
+            *behaviour = behaved;
+            Ok(ending)
+        };
+        let outcome = run();
+        (*tokens, *seconds) = (session.tokens(), session.clock().as_secs_f64());
+        outcome
+    }
+
+    /// `score` counts only if the planner reached its end.
+    fn end(&mut self, outcome: Result<Ending>, clock: Instant, score: Score) {
+        let episode = &mut self.episode;
+        if self.arm.method(self.scene).is_none() {
+            episode.seconds = clock.elapsed().as_secs_f64();
+        }
+        episode.exec = matches!(outcome, Ok(Ending::Finished));
+        Score { sr: episode.sr, sr_lenient: episode.sr_lenient, gcr: episode.gcr } =
+            if episode.exec { score } else { Score::default() };
+        episode.error = outcome.as_ref().err().map(|error| format!("{error:#}"));
+        episode.ending = outcome.ok();
     }
 }
 

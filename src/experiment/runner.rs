@@ -5,19 +5,23 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use globset::GlobMatcher;
 use itertools::Itertools;
 use serde_json::json;
 
 use super::arm::Arm;
+use super::case::{Case, Cases};
 use super::episode::Episode;
+use super::equipment::Equipment;
 use super::folder::{Run, Wanted};
-use super::play::Equipment;
-use super::suite::{Entry, Suite};
+use crate::qd::{Archive, Elite};
+use crate::text;
+use crate::world::Split;
 
 /// Which of a suite's episodes to play.
 pub struct Selection {
+    pub split: Split,
     pub only: Option<GlobMatcher>,
     pub repeats: usize,
     /// This shard's number, from 0, and the number of shards.
@@ -26,39 +30,57 @@ pub struct Selection {
 
 impl Selection {
     /// The entries of all shards.
-    pub fn entries<'a>(&self, suite: &'a Suite) -> Result<Vec<&'a Entry>> {
-        let matches = |entry: &&Entry| self.only.as_ref().is_none_or(|only| only.is_match(&entry.id));
-        let entries: Vec<_> = suite.entries.iter().filter(matches).collect();
-        let example = suite.entries.first().map_or("", |entry| &entry.id);
-        ensure!(!entries.is_empty(), "no episode of {} matches --only; its ids look like `{example}`", suite.name);
+    pub fn entries<'a>(&self, suite: &'a Cases) -> Result<Vec<&'a Case>> {
+        let (name, split) = (&suite.name, self.split);
+        let example =
+            &suite.of(split).next().with_context(|| format!("{name} has no {split} episodes; see --split"))?.id;
+        let matches = |entry: &&Case| self.only.as_ref().is_none_or(|only| only.is_match(&entry.id));
+        let entries: Vec<_> = suite.of(split).filter(matches).collect();
+        let part = if suite.of(split).count() < suite.cases.len() {
+            format!("{name}'s --split {split}")
+        } else {
+            name.clone()
+        };
+        ensure!(!entries.is_empty(), "no episode of {part} matches --only; its ids look like `{example}`");
         Ok(entries)
     }
 }
 
 pub struct Runner<'a> {
     equipment: &'a Equipment<'a>,
-    runs: Vec<(&'a Arm, Run)>,
+    /// Each with its policies, if it recovers from stalls.
+    runs: Vec<(&'a Arm, Run, Vec<Elite>)>,
     /// Each episode with the runs that lack it. They play it one after another, while its prompts are cached.
-    pending: Vec<(&'a Entry, usize, Vec<usize>)>,
+    pending: Vec<(&'a Case, usize, Vec<usize>)>,
 }
 
 impl<'a> Runner<'a> {
     /// Opens each arm's run in `out`. Episodes that it already holds are kept.
     pub fn new(
         out: &Path,
-        suite: &'a Suite,
+        suite: &'a Cases,
         equipment: &'a Equipment,
+        archive: Option<&Archive>,
         arms: &'a [Arm],
         selection: &Selection,
     ) -> Result<Self> {
-        let (digest, mut runs) = (suite.digest(), Vec::new());
+        let (mut runs, mut repertoires) = (Vec::new(), Vec::new());
         for (position, arm) in arms.iter().enumerate() {
-            let model = equipment.model.as_ref().filter(|_| arm.method().is_some()).map(|model| model.name);
-            let about = json!({
+            let model =
+                equipment.model.as_ref().filter(|_| arm.method(suite.scene()).is_some()).map(|model| model.name);
+            let mut about = json!({
                 "version": env!("CARGO_PKG_VERSION"), "build": equipment.build, "suite": suite.name, "model": model,
             });
-            let mut settings = equipment.settings(arm)?;
-            settings.insert("suite".into(), digest.as_str().into());
+            let (mut settings, mut elites) = (equipment.settings(arm, suite)?, Vec::new());
+            if selection.split == Split::Train {
+                settings.insert("split".into(), json!(selection.split));
+            }
+            if arm.recovers() {
+                let archive = archive.context("this method needs an archive")?;
+                (elites, about["policies"]) = (arm.conditions.recovery.repertoire(archive)?, json!(archive));
+                settings.insert("archive".into(), text::digest(archive).into());
+            }
+            repertoires.push(elites);
             runs.push(Run { folder: out.join(&arm.name), method: arm.player.to_string(), position, about, settings });
         }
         // A command that is refused leaves nothing behind.
@@ -75,7 +97,7 @@ impl<'a> Runner<'a> {
             let key = (entry.id.clone(), repeat);
             (entry, repeat, (0..arms.len()).filter(|&run| !done[run].contains(&key)).collect())
         });
-        Ok(Self { equipment, pending: pending.collect(), runs: arms.iter().zip(runs).collect() })
+        Ok(Self { equipment, pending: pending.collect(), runs: itertools::izip!(arms, runs, repertoires).collect() })
     }
 
     /// The number of episodes left to play.
@@ -89,8 +111,9 @@ impl<'a> Runner<'a> {
         let work = || {
             while let Some((entry, repeat, runs)) = self.pending.get(next.fetch_add(1, Relaxed)) {
                 // After a failure to save, the other threads start nothing new.
-                for (arm, run) in runs.iter().map(|&run| &self.runs[run]).take_while(|_| !failed.load(Relaxed)) {
-                    let episode = self.equipment.play(arm, entry, *repeat);
+                for (arm, run, elites) in runs.iter().map(|&run| &self.runs[run]).take_while(|_| !failed.load(Relaxed))
+                {
+                    let episode = self.equipment.play(arm, entry, *repeat, elites);
                     let episode = episode.and_then(|episode| run.save(&episode).map(|()| episode));
                     saved(arm, &episode.inspect_err(|_| failed.store(true, Relaxed))?);
                 }

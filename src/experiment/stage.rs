@@ -11,32 +11,36 @@ use crate::world::{Action, Environment, Failure, Need, Object, Schema, Sight, St
 pub struct Stage<'a> {
     entry: &'a Entry,
     pub world: Household,
-    official: Option<Official>,
-}
-
-#[derive(Clone)]
-struct Official {
-    /// The house before each successful step.
-    snapshots: Vec<Household>,
-    best: Score,
+    /// The house before each successful step, where it may be put back.
+    snapshots: Option<Vec<Household>>,
+    /// Of all states so far, under the official protocol.
+    best: Option<Score>,
 }
 
 impl<'a> Stage<'a> {
     pub fn new(entry: &'a Entry, start: Household, protocol: Protocol) -> Self {
-        let official =
-            (protocol == Protocol::Official).then(|| Official { snapshots: Vec::new(), best: entry.score(&start) });
-        Self { entry, world: if official.is_some() { start.informed() } else { start }, official }
+        let best = (protocol == Protocol::Official).then(|| entry.score(&start));
+        Self {
+            entry,
+            world: if best.is_some() { start.informed() } else { start },
+            snapshots: best.map(|_| Vec::new()),
+            best,
+        }
+    }
+
+    pub fn keep_snapshots(&mut self) {
+        self.snapshots.get_or_insert_default();
     }
 
     pub fn score(&self) -> Score {
-        self.official.as_ref().map_or_else(|| self.entry.score(&self.world), |official| official.best)
+        self.best.unwrap_or_else(|| self.entry.score(&self.world))
     }
 
     /// Runs a script up to its first failure.
     pub fn run(&mut self, script: &Script, listener: &mut dyn FnMut(Event)) -> Ending {
         for action in &script.actions {
             let outcome = self.attempt(|world| script.step(action, world));
-            listener(Event::step(action, &outcome, false));
+            listener(Event::step(action, &outcome, false, None));
             if outcome.is_err() {
                 return Ending::OutOfPlans;
             }
@@ -48,13 +52,18 @@ impl<'a> Stage<'a> {
     }
 
     fn attempt(&mut self, step: impl FnOnce(&mut Household) -> Result<StepId, Failure>) -> Result<StepId, Failure> {
-        let Some(Official { snapshots, best }) = &mut self.official else { return step(&mut self.world) };
+        let Some(snapshots) = &mut self.snapshots else { return step(&mut self.world) };
         let before = self.world.clone();
         step(&mut self.world)?;
         snapshots.push(before);
-        let now = self.entry.score(&self.world);
-        *best =
-            Score { sr: best.sr || now.sr, sr_lenient: best.sr_lenient || now.sr_lenient, gcr: best.gcr.max(now.gcr) };
+        if let Some(best) = &mut self.best {
+            let now = self.entry.score(&self.world);
+            *best = Score {
+                sr: best.sr || now.sr,
+                sr_lenient: best.sr_lenient || now.sr_lenient,
+                gcr: best.gcr.max(now.gcr),
+            };
+        }
         Ok(StepId(snapshots.len() - 1))
     }
 }
@@ -89,17 +98,29 @@ impl Environment for Stage<'_> {
     }
 
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
-        let Some(official) = &mut self.official else { return self.world.inverse(step) };
-        self.world = official.snapshots.drain(step.0.min(official.snapshots.len())..).next()?;
-        Some(Vec::new())
+        if self.best.is_some() { self.restore(step).then(Vec::new) } else { self.world.inverse(step) }
+    }
+
+    fn restore(&mut self, step: StepId) -> bool {
+        let before =
+            self.snapshots.as_mut().and_then(|snapshots| snapshots.drain(step.0.min(snapshots.len())..).next());
+        before.map(|before| self.world = before).is_some()
+    }
+
+    fn gathers(&self, action: &Action) -> bool {
+        self.world.gathers(action)
     }
 
     fn progress(&self) -> usize {
         self.world.progress()
     }
 
+    fn milestones(&self) -> usize {
+        self.world.milestones()
+    }
+
     fn is_over(&self) -> bool {
-        self.official.as_ref().is_some_and(|official| official.best.sr)
+        self.best.is_some_and(|best| best.sr)
     }
 }
 

@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-const BUILT_IN: [(&str, &str); 2] = [
+pub(super) const BUILT_IN: [(&str, &str); 2] = [
     ("household", include_str!("../../suites/household.toml")),
     ("household-dev", include_str!("../../suites/household-dev.toml")),
 ];
@@ -80,8 +80,7 @@ impl Suite {
     /// SHA-256 of every entry's id, task, start state, goals and reference plan.
     pub fn digest(&self) -> String {
         let digest = |Entry { id, task, description, start, goals, actions, gold, .. }: &Entry| {
-            let parts = (id, task, description, start, goals, actions, gold.as_ref().map(|gold| &gold.actions));
-            text::sha256(&serde_json::to_string(&parts).expect("plain data serialises"))
+            text::digest(&(id, task, description, start, goals, actions, gold.as_ref().map(|gold| &gold.actions)))
         };
         text::sha256(&self.entries.iter().map(digest).collect::<String>())
     }
@@ -155,6 +154,6 @@ fn find_house(name: &str, folders: &[&Path]) -> Result<Graph> {
 }
 
 /// A file's name without its folder and extension.
-fn stem(path: &str) -> String {
+pub(super) fn stem(path: &str) -> String {
     Path::new(path).file_stem().map_or(path.into(), |stem| stem.to_string_lossy().into_owned())
 }

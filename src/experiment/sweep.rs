@@ -10,19 +10,24 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::arm::{Arm, Conditions, Player};
+use crate::qd::Parameters;
 use crate::text;
+use crate::world::Split;
 
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 6] = [
     ("ablation", include_str!("../../experiments/ablation.toml")),
     ("deciding", include_str!("../../experiments/deciding.toml")),
     ("paper", include_str!("../../experiments/paper.toml")),
+    ("qd-plan", include_str!("../../experiments/qd-plan.toml")),
     ("quick", include_str!("../../experiments/quick.toml")),
     ("results", include_str!("../../experiments/results.toml")),
 ];
 
 const MAX_ARMS: usize = 1000;
 const METHOD: &str = "method";
-const SHARED: [&str; 9] = ["suite", "scenes", "only", "repeats", "model", "quantize", "seed", "prompts", "runs"];
+const SHARED: [&str; 12] = [
+    "suite", "scenes", "split", "archive", "evolve", "only", "repeats", "model", "quantize", "seed", "prompts", "runs",
+];
 
 /// Conditions and `method` by name, each with a value or a list of values to sweep.
 type Sweep = BTreeMap<String, Value>;
@@ -31,6 +36,10 @@ type Sweep = BTreeMap<String, Value>;
 pub struct Experiment {
     pub suite: Option<String>,
     pub scenes: Option<PathBuf>,
+    pub split: Option<Split>,
+    pub archive: Option<PathBuf>,
+    /// A search to run first, whose archive the runs then use.
+    pub evolve: Option<Parameters>,
     pub only: Option<String>,
     pub repeats: Option<usize>,
     pub model: Option<String>,
@@ -53,8 +62,10 @@ impl Experiment {
             // For the errors alone. The first checks the common settings even if the file names no method.
             experiment.arms(&[Player::Gold], &Map::new())?;
             experiment.arms(&[], &Map::new())?;
+            experiment.evolve.iter().try_for_each(Parameters::validate)?;
             let folder = Path::new(name_or_path).with_file_name("");
-            for path in [&mut experiment.scenes, &mut experiment.prompts].into_iter().flatten() {
+            for path in [&mut experiment.scenes, &mut experiment.prompts, &mut experiment.archive].into_iter().flatten()
+            {
                 *path = folder.join(&path);
             }
             // Either may be a name instead.
@@ -111,7 +122,7 @@ impl Experiment {
         for choice in sweep.values().map(|value| values(value)).multi_cartesian_product() {
             let conditions = conditions(&defaults, sweep.keys().copied().zip(choice))?;
             let mut arm = Arm { name: player.to_string(), player, conditions };
-            let settings = arm.settings()?;
+            let settings = arm.settings(None)?;
             let weighs_gold =
                 arm.conditions.gold_plan && settings.get("language").is_some_and(|source| source == "sampled");
             ensure!(!weighs_gold, "a gold plan is not sampled, so it has no weight under `language = sampled`");
@@ -120,7 +131,8 @@ impl Experiment {
             for (name, value) in settings.iter().filter(|(name, _)| varies(name)) {
                 arm.name += &format!(",{name}={}", text::plain(value));
             }
-            if !arms.iter().any(|other| other.player == player && other.settings().is_ok_and(|its| its == settings)) {
+            if !arms.iter().any(|other| other.player == player && other.settings(None).is_ok_and(|its| its == settings))
+            {
                 arms.push(arm);
             }
         }
@@ -145,5 +157,5 @@ fn conditions<'a>(
     let mut all = defaults.clone();
     all.extend(changes.into_iter().map(|(name, value)| (name.clone(), value.clone())));
     let conditions: Conditions = serde_json::from_value(all.into())?;
-    conditions.settings.validate().map(|()| conditions)
+    conditions.validate().map(|()| conditions)
 }

@@ -160,6 +160,12 @@ pub struct Tokens {
     pub computed: usize,
 }
 
+impl std::iter::Sum for Tokens {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |a, b| Self { billed: a.billed + b.billed, computed: a.computed + b.computed })
+    }
+}
+
 /// Log-probabilities as shares that sum to 1.
 pub fn probabilities(logprobs: &[f64]) -> Vec<f64> {
     let peak = logprobs.iter().copied().fold(f64::NEG_INFINITY, f64::max);

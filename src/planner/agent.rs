@@ -1,7 +1,10 @@
 //! A planner's body: the world it acts in, and the record of what it did there.
 
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+
 use super::Event;
-use crate::world::{Action, Environment, Failure, Need, Object, Schema, Sight, StepId};
+use crate::world::{Action, Environment, Failure, Menu, Need, Object, Schema, Sight, StepId};
 
 pub struct Agent<'a> {
     world: &'a mut dyn Environment,
@@ -9,16 +12,42 @@ pub struct Agent<'a> {
     /// The successful steps that have not been taken back.
     trail: Vec<(Action, StepId)>,
     corrections: usize,
+    /// The last action that was tried, and whether it was to learn something.
+    attempt: Option<(Action, bool)>,
+}
+
+/// How to go back to a checkpoint. The history is always cut back to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rollback {
+    /// The world stays as it is
+    InPlace,
+    /// The agent walks to the checkpoint's place
+    WalkBack,
+    /// The simulator puts the world and the agent's knowledge back; the results say so
+    Restore,
 }
 
 impl<'a> Agent<'a> {
     /// `listener` hears of each event as it happens.
     pub fn new(world: &'a mut dyn Environment, listener: &'a mut dyn FnMut(Event)) -> Self {
-        Self { world, listener, trail: Vec::new(), corrections: 0 }
+        Self { world, listener, trail: Vec::new(), corrections: 0, attempt: None }
     }
 
     pub fn schema(&self) -> &Schema {
         self.world.schema()
+    }
+
+    pub fn menu(&self) -> anyhow::Result<Menu> {
+        self.world.menu().context("this method needs a world with a menu, such as that of the suite `transport`")
+    }
+
+    pub fn progress(&self) -> usize {
+        self.world.progress()
+    }
+
+    pub fn milestones(&self) -> usize {
+        self.world.milestones()
     }
 
     pub fn observe(&self, focus: &[Action]) -> String {
@@ -50,6 +79,16 @@ impl<'a> Agent<'a> {
         self.trail.iter().map(|(action, _)| action.clone()).collect()
     }
 
+    /// The same steps, as the world knows them.
+    pub fn steps(&self) -> impl Iterator<Item = StepId> {
+        self.trail.iter().map(|&(_, step)| step)
+    }
+
+    /// The last action tried since the last call, and whether it was to learn something.
+    pub fn take_attempt(&mut self) -> Option<(Action, bool)> {
+        self.attempt.take()
+    }
+
     pub fn record(&mut self, event: Event) {
         (self.listener)(event);
     }
@@ -59,6 +98,7 @@ impl<'a> Agent<'a> {
     }
 
     pub fn act(&mut self, action: &Action) -> Result<(), Failure> {
+        self.attempt = Some((action.clone(), self.world.gathers(action)));
         let step = self.step(action, false)?;
         self.trail.push((action.clone(), step));
         Ok(())
@@ -73,18 +113,32 @@ impl<'a> Agent<'a> {
         self.corrections += 1;
         let abandoned = self.trail.split_off(keep);
         self.record(Event::Corrected { back: abandoned.len() });
-        for (action, step) in abandoned.into_iter().rev() {
-            let inverse = self.world.inverse(step);
-            if !inverse.is_some_and(|inverse| inverse.iter().all(|action| self.step(action, true).is_ok())) {
-                self.record(Event::NotUndone { action: action.to_string() });
-            }
-        }
+        abandoned.iter().rev().for_each(|(action, step)| self.undo(action, *step));
         true
     }
 
+    /// Forgets all but the first `keep` steps, and goes back to where the next one began.
+    pub fn roll_back(&mut self, keep: usize, mode: Rollback) -> anyhow::Result<()> {
+        let abandoned = self.trail.split_off(keep.min(self.trail.len()));
+        match (mode, abandoned.first()) {
+            (Rollback::InPlace, _) | (_, None) => {}
+            (Rollback::WalkBack, Some((action, step))) => self.undo(action, *step),
+            (Rollback::Restore, Some((_, step))) => ensure!(self.world.restore(*step), "this world cannot be restored"),
+        }
+        Ok(())
+    }
+
+    fn undo(&mut self, action: &Action, step: StepId) {
+        let inverse = self.world.inverse(step);
+        if !inverse.is_some_and(|inverse| inverse.iter().all(|action| self.step(action, true).is_ok())) {
+            self.record(Event::NotUndone { action: action.to_string() });
+        }
+    }
+
     fn step(&mut self, action: &Action, undo: bool) -> Result<StepId, Failure> {
+        let observation = self.observe(std::slice::from_ref(action));
         let outcome = self.world.step(action);
-        self.record(Event::step(action, &outcome, undo));
+        self.record(Event::step(action, &outcome, undo, Some(observation)));
         outcome
     }
 }

@@ -8,7 +8,7 @@ use super::english::say;
 use super::prompts::gist;
 use super::{Agent, Answer, END, Event, Example, Prompts, Settings};
 use crate::lm::{Embedder, LanguageModel, Prompt, Sample, Sampling, Tokens};
-use crate::world::{Action, Schema, Verb};
+use crate::world::{Action, Verb};
 
 /// The examples at the top of `examples.txt` that every prompt shows. The others are there to be retrieved.
 const FIXED_EXAMPLES: usize = 4;
@@ -24,8 +24,8 @@ pub struct Tools<'a> {
 
 impl<'a> Tools<'a> {
     /// What a template writes before it knows of a task or a house.
-    pub(super) fn opening(&self, template: &str, schema: &Schema) -> Result<Prompt> {
-        self.model.chat(&self.prompts.messages(template, shared(schema, self.prompts.examples()))?)
+    pub(super) fn opening(&self, template: &str, agent: &Agent) -> Result<Prompt> {
+        self.model.chat(&self.prompts.messages(template, shared(agent, self.prompts.examples()))?)
     }
 
     pub(super) fn embedder(&self) -> Result<&'a dyn Embedder> {
@@ -33,9 +33,13 @@ impl<'a> Tools<'a> {
     }
 }
 
-fn shared(schema: &Schema, examples: &[Example]) -> Value {
+fn shared(agent: &Agent, examples: &[Example]) -> Value {
     let examples = &examples[..FIXED_EXAMPLES.min(examples.len())];
-    json!({ "verbs": schema.verbs, "end": END, "examples": examples, "held_out": null })
+    let (world, briefing) = agent.menu().ok().map(|menu| (menu.world, menu.briefing)).unzip();
+    json!({
+        "verbs": agent.schema().verbs, "end": END, "examples": examples, "held_out": null,
+        "world": world, "briefing": briefing, "policy": null, "done": [],
+    })
 }
 
 /// All that a planner is told.
@@ -49,6 +53,8 @@ pub struct Task {
     /// A plan to add to the sampled ones. Only a labelled mode gives this or `goals`.
     pub gold: Option<Vec<Action>>,
     pub goals: Option<Goals>,
+    /// Rules to plan by, one a line.
+    pub policy: Option<String>,
 }
 
 /// A task's goals, in names that the world has tied to the very objects.
@@ -76,14 +82,14 @@ impl Task {
 pub struct Brief<'a> {
     pub tools: Tools<'a>,
     pub settings: &'a Settings,
-    pub task: &'a Task,
+    pub task: Task,
     pub examples: Vec<Example>,
     /// What every template may use.
     variables: Value,
 }
 
 impl<'a> Brief<'a> {
-    pub fn new(tools: Tools<'a>, settings: &'a Settings, task: &'a Task, agent: &Agent) -> Self {
+    pub fn new(tools: Tools<'a>, settings: &'a Settings, task: &Task, agent: &Agent) -> Self {
         let held_out = task.held_out.then(|| gist(&task.name));
         let examples = tools.prompts.examples().iter().filter(|example| Some(gist(&example.task)) != held_out);
         let examples: Vec<_> = examples.cloned().collect();
@@ -92,9 +98,9 @@ impl<'a> Brief<'a> {
         let description = task.description.iter().chain(&goals).join(" ");
         let own = json!({
             "rooms": schema.rooms, "objects": schema.objects, "start": agent.observe(&[]),
-            "task": task.name, "description": description, "held_out": held_out,
+            "task": task.name, "description": description, "held_out": held_out, "policy": task.policy,
         });
-        Self { tools, settings, task, variables: joined(shared(schema, &examples), own), examples }
+        Self { tools, settings, task: task.clone(), variables: joined(shared(agent, &examples), own), examples }
     }
 
     /// Continuations of the template `<phase>.jinja`.
@@ -140,7 +146,7 @@ impl<'a> Brief<'a> {
     }
 }
 
-fn joined(mut object: Value, more: Value) -> Value {
+pub(super) fn joined(mut object: Value, more: Value) -> Value {
     if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
         object.extend(more);
     }

@@ -71,8 +71,8 @@ fn vote(brief: &Brief, variables: Value, answers: &[String], agent: &mut Agent) 
 }
 
 /// `A`, `B`, ..., or past 26 `AA`, `AB`, ...: all of one length, so that none is the start of another.
-fn letters(count: usize) -> Vec<String> {
-    let length = (count - 1).max(1).ilog(26) + 1;
+pub(super) fn letters(count: usize) -> Vec<String> {
+    let length = count.saturating_sub(1).max(1).ilog(26) + 1;
     let letter = |index: usize, place| char::from(b'A' + (index / 26_usize.pow(place) % 26) as u8);
     (0..count).map(|index| (0..length).rev().map(|place| letter(index, place)).collect()).collect()
 }

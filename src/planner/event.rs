@@ -43,6 +43,9 @@ pub enum Event {
         error: Option<String>,
         /// Whether it was part of taking an earlier step back.
         undo: bool,
+        /// What the agent saw before it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        observation: Option<String>,
     },
     /// The planner goes back over this many steps and decides again.
     Corrected {
@@ -51,6 +54,20 @@ pub enum Event {
     /// A step had no inverse, or its inverse failed.
     NotUndone {
         action: String,
+    },
+    /// Which of CoELA's five passes matched a reply to the menu. From the third on, that is close to guessing.
+    Matched {
+        pass: u8,
+    },
+    /// Progress has stopped; at this frame, in a world that counts them.
+    Stalled {
+        clock: Option<u32>,
+    },
+    /// Another policy takes over. Each goes by its template's number.
+    Switched {
+        from: usize,
+        to: usize,
+        clock: Option<u32>,
     },
     /// What the planner made of an answer, where that is not plain from its steps.
     Noted {
@@ -74,7 +91,8 @@ pub struct Child {
 }
 
 impl Event {
-    pub fn step(action: &Action, outcome: &Result<StepId, Failure>, undo: bool) -> Self {
-        Self::Step { action: action.to_string(), error: outcome.as_ref().err().map(|failure| failure.0.clone()), undo }
+    pub fn step(action: &Action, outcome: &Result<StepId, Failure>, undo: bool, observation: Option<String>) -> Self {
+        let error = outcome.as_ref().err().map(|failure| failure.0.clone());
+        Self::Step { action: action.to_string(), error, undo, observation }
     }
 }

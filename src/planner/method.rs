@@ -4,13 +4,13 @@ use anyhow::Result;
 
 use super::brief::Brief;
 use super::iterative::{Iterative, Replan};
+use super::menu::{Coela, MenuPlanner, React, Scored, Tot};
 use super::outcome::{GoalPlanner, OutcomePlanner};
 use super::progprompt::ProgPrompt;
 use super::tree::TreePlanner;
 use super::zero_shot::ZeroShot;
-use super::{Agent, Language, Planner, Rule, Settings, Task, Tools, Weights, best_first, deciding};
+use super::{Agent, Language, Planner, Rule, Settings, Stall, Task, Tools, Weights, best_first, deciding};
 use crate::lm::Prompt;
-use crate::world::Schema;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Method {
@@ -30,6 +30,16 @@ pub enum Method {
     ZeroShot,
     /// A program with assertions and recovery steps
     Progprompt,
+    /// CoELA: reasons about a menu, and then names an entry
+    Coela,
+    /// Scores the menu from the same facts as `qd`, with no policy
+    CoelaScored,
+    /// A thought, and then a choice from the menu
+    React,
+    /// ReAct that draws a lesson from each stall
+    Reflexion,
+    /// Tree of Thoughts on the menu, three wide and two deep
+    Tot,
 }
 
 impl Method {
@@ -38,7 +48,7 @@ impl Method {
         self,
         tools: Tools<'a>,
         settings: &'a Settings,
-        task: &'a Task,
+        task: &Task,
         agent: &mut Agent,
     ) -> Result<Box<dyn Planner + 'a>> {
         let brief = Brief::new(tools, settings, task, agent);
@@ -54,18 +64,25 @@ impl Method {
             Self::GlobalReplan => Box::new(Iterative::new(brief, Some(Replan::Global))),
             Self::ZeroShot => Box::new(ZeroShot::write(&brief, agent)?),
             Self::Progprompt => Box::new(ProgPrompt::write(&brief, agent)?),
+            Self::Coela => Box::new(MenuPlanner::new(brief, Coela, agent)),
+            Self::CoelaScored => Box::new(MenuPlanner::new(brief, Scored, agent)),
+            Self::React => Box::new(MenuPlanner::new(brief, React::default(), agent)),
+            Self::Reflexion => Box::new(MenuPlanner::new(brief, React::reflecting(Stall::new(settings, agent)), agent)),
+            Self::Tot => Box::new(MenuPlanner::new(brief, Tot, agent)),
         })
     }
 
     /// The starts of the prompts that all the method's episodes share.
-    pub fn openings(self, tools: Tools, schema: &Schema) -> Result<Vec<Prompt>> {
+    pub fn openings(self, tools: Tools, agent: &Agent) -> Result<Vec<Prompt>> {
         let templates: &[_] = match self {
             Self::OutcomeTree => &["outcomes.jinja", "names.jinja"],
             Self::ZeroShot => &["zero-shot.jinja"],
             Self::Progprompt => &["program.jinja"],
+            Self::Coela => &["coela.jinja"],
+            _ if self.picks_from_menu() => &["briefing.jinja"],
             _ => &["opening.jinja"],
         };
-        templates.iter().map(|template| tools.opening(template, schema)).collect()
+        templates.iter().map(|template| tools.opening(template, agent)).collect()
     }
 
     /// The settings and the prompt files that the method's results depend on.
@@ -95,12 +112,22 @@ impl Method {
             Self::LocalReplan | Self::GlobalReplan => vec![script, "max_steps max_corrections step.jinja"],
             Self::ZeroShot => vec!["max_steps examples.txt zero-shot.jinja"],
             Self::Progprompt => vec!["grammar max_tokens program.jinja"],
+            Self::Coela => vec!["coela.jinja coela-answer.jinja"],
+            Self::CoelaScored => vec!["briefing.jinja menu.jinja"],
+            Self::React => vec!["briefing.jinja situation.jinja react.jinja"],
+            Self::Reflexion => vec!["briefing.jinja situation.jinja react.jinja reflect.jinja stall discoveries"],
+            Self::Tot => vec!["briefing.jinja situation.jinja tot.jinja"],
         };
         parts.into_iter().flat_map(str::split_whitespace).collect()
     }
 
+    /// Such methods need [`Environment::menu`](crate::world::Environment::menu), and the others a schema with verbs.
+    pub fn picks_from_menu(self) -> bool {
+        matches!(self, Self::Coela | Self::CoelaScored | Self::React | Self::Reflexion | Self::Tot)
+    }
+
     /// Whether [`Tools::embedder`] must be there.
     pub fn embeds(self, settings: &Settings) -> bool {
-        matches!(self, Self::ZeroShot | Self::OutcomeTree) || !settings.grammar
+        matches!(self, Self::ZeroShot | Self::OutcomeTree) || !(settings.grammar || self.picks_from_menu())
     }
 }

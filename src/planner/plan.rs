@@ -29,7 +29,7 @@ pub(super) fn any_step(schema: &Schema, write: impl Fn(&[&String], usize) -> Str
 }
 
 /// A regular expression for exactly these texts.
-pub(super) fn any_of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(crate) fn any_of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("({})", texts.into_iter().map(|text| escape(text.as_ref())).join("|"))
 }
 

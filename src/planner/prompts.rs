@@ -38,7 +38,18 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "outcomes.jinja",
     "names.jinja",
     "where.jinja",
-    "required.jinja"
+    "required.jinja",
+    "briefing.jinja",
+    "menu.jinja",
+    "coela.jinja",
+    "coela-answer.jinja",
+    "situation.jinja",
+    "react.jinja",
+    "reflect.jinja",
+    "tot.jinja",
+    "rules.jinja",
+    "rewrite.jinja",
+    "revise.jinja"
 ];
 
 pub struct Prompts {
@@ -80,6 +91,8 @@ impl Prompts {
         environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
         environment.add_filter("snake", |name: &str| name.to_snake_case());
         environment.add_filter("gist", gist);
+        environment
+            .add_filter("step", |step: &str| step.split(" (").next().unwrap_or(step).replace(['[', ']', '<', '>'], ""));
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         for (name, text) in files {
             environment.add_template_owned(name, text)?;

@@ -51,6 +51,12 @@ pub struct Settings {
     /// A part of `outcome-tree` to leave out, to see what it is worth
     #[arg(long, value_name = "PART", value_enum, default_value_t = DEFAULT.without)]
     pub without: Lever,
+    /// Decisions with no progress that make a stall
+    #[arg(long, value_name = "K", default_value_t = DEFAULT.stall)]
+    pub stall: usize,
+    /// Count what is seen for the first time as progress too
+    #[arg(long)]
+    pub discoveries: bool,
 }
 
 const DEFAULT: Settings = Settings {
@@ -67,6 +73,8 @@ const DEFAULT: Settings = Settings {
     language: Language::Scored,
     alpha: 0.5,
     without: Lever::Nothing,
+    stall: 10,
+    discoveries: false,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -130,6 +138,7 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         let Self { alpha, max_steps, max_corrections, .. } = *self;
         ensure!((0.0..=1.0).contains(&alpha), "alpha must be from 0 to 1, not {alpha}");
+        ensure!(self.stall > 0, "a stall takes at least 1 decision");
         ensure!((1..=MAX_STEPS).contains(&max_steps), "the most steps must be from 1 to {MAX_STEPS}, not {max_steps}");
         ensure!(
             max_corrections <= MAX_STEPS,

@@ -7,8 +7,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::brief::Brief;
-use super::{ActionTree, Agent, Child, END, Ending, Event, Move, NodeId, Plan, Planner, best, grammar};
+use super::{ActionTree, Agent, Child, END, Ending, Event, Move, NodeId, Plan, Planner, Rollback, best, grammar};
 use crate::lm::{Sample, Sampling};
+use crate::text;
 
 /// A node with several valid children.
 pub struct Fork<'a> {
@@ -29,19 +30,33 @@ pub struct TreePlanner<'a> {
     tree: ActionTree,
     /// From the root to where the agent stands.
     path: Vec<NodeId>,
+    /// The steps that were taken before the tree was sampled.
+    base: usize,
     failures: HashMap<NodeId, Vec<Value>>,
 }
 
 impl<'a> TreePlanner<'a> {
     /// Samples the plans and merges them into the action tree.
     pub fn sample(brief: Brief<'a>, weigh: Weigh, agent: &mut Agent) -> Result<Self> {
+        let mut planner =
+            Self { brief, weigh, tree: ActionTree::new([]), path: Vec::new(), base: 0, failures: HashMap::new() };
+        planner.grow(agent).map(|()| planner)
+    }
+
+    /// A new tree, from where the agent stands.
+    fn grow(&mut self, agent: &mut Agent) -> Result<()> {
+        // A house's plan goes on from the steps so far. A world with a menu says all that matters in its state.
+        if agent.menu().is_ok() {
+            agent.roll_back(0, Rollback::InPlace)?;
+        }
+        let (brief, done) = (&self.brief, agent.history());
         let sampling = Sampling {
             seed: brief.task.seed,
             grammar: brief.settings.grammar.then(|| grammar(agent.schema())),
             stop: vec![END.into(), "\n\n".into()],
             ..brief.settings.sampling()
         };
-        let samples = brief.sample(agent, "sample", json!({}), &sampling)?;
+        let samples = brief.sample(agent, "sample", json!({ "done": done, "start": agent.observe(&[]) }), &sampling)?;
         let gold = brief.task.gold.iter().map(|gold| gold.iter().join("\n"));
         let samples = samples.into_iter().chain(gold.map(|text| Sample { text, finished: true, ..Sample::default() }));
         let read = |sample| Plan::read(sample, agent.schema(), brief.tools.embedder);
@@ -51,9 +66,10 @@ impl<'a> TreePlanner<'a> {
             let place = brief.task.seed as usize % paths.len();
             paths[place..].rotate_right(1);
         }
-        let tree = ActionTree::new(paths);
-        agent.record(Event::Sampled { plans, tree: tree.branches() });
-        Ok(Self { brief, weigh, tree, path: Vec::new(), failures: HashMap::new() })
+        (self.tree, self.base, self.path, self.failures) =
+            (ActionTree::new(paths), done.len(), Vec::new(), HashMap::new());
+        agent.record(Event::Sampled { plans, tree: self.tree.branches() });
+        Ok(())
     }
 
     /// The valid child with the most weight. Nothing is asked if there is only one.
@@ -79,7 +95,7 @@ impl<'a> TreePlanner<'a> {
             plans: self.tree.plans(*node),
             probability,
         });
-        let path = agent.history().iter().map(ToString::to_string).collect();
+        let path = agent.history()[self.base..].iter().map(ToString::to_string).collect();
         let flipped = (orders.len() > 1).then_some(flipped);
         agent.record(Event::Decided { path, children: weighed.collect(), chosen, flipped });
         Ok(Some(children[chosen].clone()))
@@ -90,13 +106,14 @@ impl<'a> TreePlanner<'a> {
         let Some(fork) = self.tree.invalidate(failed) else { return Some(Ending::OutOfPlans) };
         self.failures.entry(fork).or_default().push(failure);
         self.path.retain(|&node| self.tree.is_valid(node));
-        (!agent.correct(self.path.len(), self.brief.settings.max_corrections)).then_some(Ending::OutOfCorrections)
+        (!agent.correct(self.base + self.path.len(), self.brief.settings.max_corrections))
+            .then_some(Ending::OutOfCorrections)
     }
 }
 
 impl Planner for TreePlanner<'_> {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
-        Ok(match self.decide(agent)? {
+        let ending = match self.decide(agent)? {
             None if self.path.is_empty() => Some(Ending::OutOfPlans),
             None => Some(Ending::CutOff),
             Some((Move::End, _)) => Some(Ending::Finished),
@@ -107,6 +124,15 @@ impl Planner for TreePlanner<'_> {
                 }
                 Err(failure) => self.correct(node, json!({ "action": action, "reason": failure.0 }), agent),
             },
-        })
+        };
+        // A world with a menu goes on after a plan, so the tree is regrown at the price of a correction.
+        if ending.is_none() || agent.is_over() || agent.menu().is_err() {
+            return Ok(ending);
+        }
+        if !agent.correct(agent.steps().count(), self.brief.settings.max_corrections) {
+            return Ok(Some(Ending::OutOfCorrections));
+        }
+        self.brief.task.seed = text::seed(&self.brief.task.seed.to_string());
+        self.grow(agent).map(|()| None)
     }
 }

@@ -1,12 +1,13 @@
-//! The analyses of the Tree-Planner study, each as a table.
+//! The analyses, each as a table.
 
 use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 
 use super::Cell::{self, Count, Number, Text};
-use super::arm::{Arm, METRICS};
-use super::{Estimate, Report, Table};
+use super::arm::Arm;
+use super::metric::{METRICS, Metric};
+use super::{Estimate, Report, Table, qd_plan};
 use crate::experiment::diagnosis::Cause;
 use crate::experiment::episode::Episode;
 use crate::experiment::goal::Score;
@@ -38,30 +39,81 @@ pub enum Analysis {
     Decisions,
     /// What successes took, beside the reference plans
     Successes,
+    /// Transport rates by task, beside those of the QD-Plan paper
+    Transport,
+    /// The archive behind each row that switches policies
+    Archive,
+    /// Which pass matched CoELA's replies to the menu
+    Matching,
+    /// The episodes that were asked for and have not been played
+    Missing,
 }
 
-type Row = Vec<(&'static str, Cell)>;
+pub(super) type Row = Vec<(&'static str, Cell)>;
 
 impl Report {
     pub fn table(&self, analysis: Analysis) -> Table {
         let rows = |(index, arm): (usize, &Arm)| {
             let rows = match analysis {
-                Analysis::Main => vec![main(arm)],
+                Analysis::Lengths | Analysis::Failures | Analysis::Successes if arm.settings.contains_key("world") => {
+                    Vec::new()
+                }
+                Analysis::Main => vec![self.main(arm)],
                 Analysis::Paired => self.paired(index).into_iter().collect(),
                 Analysis::Tokens => vec![tokens(arm, self.price)],
                 Analysis::Phases => phases(arm),
                 Analysis::BreakEven => self.arms.iter().filter_map(|other| break_even(arm, other)).collect(),
                 Analysis::Samples => samples(arm),
-                Analysis::Lengths => lengths(arm),
-                Analysis::Houses => split(arm, "house", |episode| episode.house.clone(), String::clone),
+                Analysis::Lengths => self.lengths(arm),
+                Analysis::Houses => self.split(arm, "house", |episode| episode.house.clone(), String::clone),
                 Analysis::Objects => return self.objects(index),
                 Analysis::Failures => vec![failures(arm)],
                 Analysis::Decisions => decisions(arm).into_iter().collect(),
                 Analysis::Successes => vec![successes(arm)],
+                Analysis::Transport => qd_plan::transport(arm).into_iter().collect(),
+                Analysis::Archive => qd_plan::archive(arm).into_iter().collect(),
+                Analysis::Matching => qd_plan::matching(arm).into_iter().collect(),
+                Analysis::Missing => arm
+                    .missing
+                    .iter()
+                    .map(|(id, repeat)| vec![("id", Text(id.clone())), ("repeat", Count(*repeat))])
+                    .collect(),
             };
             rows.into_iter().map(|row| [vec![("method", Text(arm.label.clone()))], row].concat()).collect()
         };
         Table(self.arms.iter().enumerate().flat_map(rows).collect())
+    }
+
+    fn metrics(&self) -> impl Iterator<Item = &'static Metric> {
+        METRICS.iter().filter(|metric| self.arms.iter().any(|arm| metric.is_shown(arm)))
+    }
+
+    fn main(&self, arm: &Arm) -> Row {
+        let is_used = |mode: &usize| self.arms.iter().any(|arm| !arm.modes()[*mode].is_empty());
+        let modes = (0..2).filter(is_used).map(|mode| (["world", "rollback"][mode], Text(arm.modes()[mode].clone())));
+        let counts = [("episodes", Count(arm.episodes.len())), ("errors", Count(arm.errors()))];
+        modes.chain(counts).chain(self.metrics().map(|metric| (metric.name, metric.cell(&arm.episodes)))).collect()
+    }
+
+    fn lengths(&self, arm: &Arm) -> Vec<Row> {
+        // The paper's bins. Entries with no reference plan come last.
+        let bin = |episode: &Episode| {
+            episode.reference.as_ref().map_or(4, |plan| (plan.objects.len().saturating_sub(1) / 5).min(3))
+        };
+        self.split(arm, "length", bin, |&bin| ["1-5", "6-10", "11-15", "16+", "unknown"][bin].into())
+    }
+
+    fn split<K: Ord>(&self, arm: &Arm, name: &'static str, key: fn(&Episode) -> K, show: fn(&K) -> String) -> Vec<Row> {
+        let mut groups: BTreeMap<K, Vec<&Episode>> = BTreeMap::new();
+        arm.episodes.iter().for_each(|episode| groups.entry(key(episode)).or_default().push(episode));
+        let row = |(key, episodes): (K, Vec<&Episode>)| {
+            let metrics = self
+                .metrics()
+                .take_while(|metric| metric.name != "steps")
+                .map(|metric| (metric.name, metric.cell(episodes.iter().copied())));
+            [(name, Text(show(&key))), ("episodes", Count(episodes.len()))].into_iter().chain(metrics).collect()
+        };
+        groups.into_iter().map(row).collect()
     }
 
     fn paired(&self, index: usize) -> Option<Row> {
@@ -69,8 +121,9 @@ impl Report {
         let first = self.arms.iter().position(|other| same_suite(other, &self.arms[index]));
         let (arm, against) = (&self.arms[index], &self.arms[self.against.or(first).filter(|&other| other != index)?]);
         let pairs = pairs(arm, against)?;
-        let differences = METRICS.iter().map(|metric| {
-            let values = pairs.iter().map(|(a, b)| (a.task.as_str(), (metric.value)(a) - (metric.value)(b)));
+        let differences = self.metrics().map(|metric| {
+            let values =
+                pairs.iter().filter_map(|(a, b)| Some((a.task.as_str(), (metric.value)(a)? - (metric.value)(b)?)));
             (metric.name, Cell::Estimate(Estimate::of(&values.collect_vec()), metric.digits))
         });
         Some(
@@ -111,18 +164,13 @@ fn pairs<'a>(a: &'a Arm, b: &'a Arm) -> Option<Vec<(&'a Episode, &'a Episode)>> 
     Some(pairs.collect_vec()).filter(|pairs| same_suite(a, b) && !pairs.is_empty())
 }
 
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
+pub(super) fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
 }
 
-fn share(part: usize, whole: usize) -> Cell {
+pub(super) fn share(part: usize, whole: usize) -> Cell {
     Number(part as f64 / whole as f64, 3)
-}
-
-fn main(arm: &Arm) -> Row {
-    let metrics = METRICS.iter().map(|metric| (metric.name, metric.cell(&arm.episodes)));
-    [("episodes", Count(arm.episodes.len())), ("errors", Count(arm.errors()))].into_iter().chain(metrics).collect()
 }
 
 fn tokens(arm: &Arm, price: Option<f64>) -> Row {
@@ -174,17 +222,23 @@ fn break_even(tree: &Arm, other: &Arm) -> Option<Row> {
     ])
 }
 
+/// The N at which the curves over N are taken.
+pub(super) fn sample_counts(arm: &Arm) -> Vec<usize> {
+    let steps = [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000].into_iter();
+    arm.samples().map(|samples| steps.take_while(|&n| n < samples).chain([samples]).collect()).unwrap_or_default()
+}
+
+/// The best or the mean score of the first `n` plans. An episode that sampled nothing counts as a failure here too.
+pub(super) fn over_samples(arm: &Arm, n: usize, value: fn(&Score) -> f64, best: bool) -> f64 {
+    mean(arm.episodes.iter().map(|episode| {
+        let values = episode.diagnosis.iter().flat_map(|diagnosis| &diagnosis.plans).take(n).map(value);
+        if best { values.fold(0.0, f64::max) } else { values.sum::<f64>() / n as f64 }
+    }))
+}
+
 fn samples(arm: &Arm) -> Vec<Row> {
-    let Some(samples) = arm.samples() else { return Vec::new() };
     let row = |n: usize| {
-        // An episode that sampled nothing counts as a failure here too.
-        let over = |value: fn(&Score) -> f64, best: bool| {
-            let each = arm.episodes.iter().map(|episode| {
-                let values = episode.diagnosis.iter().flat_map(|diagnosis| &diagnosis.plans).take(n).map(value);
-                if best { values.fold(0.0, f64::max) } else { values.sum::<f64>() / n as f64 }
-            });
-            Number(mean(each), 3)
-        };
+        let over = |value, best| Number(over_samples(arm, n, value, best), 3);
         let distinct =
             |episode| plans(episode, n).filter(|plan| !plan.steps.is_empty()).unique_by(|plan| &plan.sample.text);
         vec![
@@ -196,26 +250,7 @@ fn samples(arm: &Arm) -> Vec<Row> {
             ("distinct", Number(mean(arm.episodes.iter().map(|episode| distinct(episode).count() as f64)), 1)),
         ]
     };
-    let steps = [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 5000].into_iter().take_while(|&n| n < samples);
-    steps.chain([samples]).map(row).collect()
-}
-
-fn lengths(arm: &Arm) -> Vec<Row> {
-    // The paper's bins. Entries with no reference plan come last.
-    let bin = |episode: &Episode| {
-        episode.reference.as_ref().map_or(4, |plan| (plan.objects.len().saturating_sub(1) / 5).min(3))
-    };
-    split(arm, "length", bin, |&bin| ["1-5", "6-10", "11-15", "16+", "unknown"][bin].into())
-}
-
-fn split<K: Ord>(arm: &Arm, name: &'static str, key: fn(&Episode) -> K, show: fn(&K) -> String) -> Vec<Row> {
-    let mut groups: BTreeMap<K, Vec<&Episode>> = BTreeMap::new();
-    arm.episodes.iter().for_each(|episode| groups.entry(key(episode)).or_default().push(episode));
-    let row = |(key, episodes): (K, Vec<&Episode>)| {
-        let metrics = METRICS[..5].iter().map(|metric| (metric.name, metric.cell(episodes.iter().copied())));
-        [(name, Text(show(&key))), ("episodes", Count(episodes.len()))].into_iter().chain(metrics).collect()
-    };
-    groups.into_iter().map(row).collect()
+    sample_counts(arm).into_iter().map(row).collect()
 }
 
 fn failures(arm: &Arm) -> Row {

@@ -1,20 +1,21 @@
-//! The episodes behind one row, and what is measured of each.
+//! The episodes behind one row.
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use super::{Cell, Estimate};
 use crate::experiment::arm::Conditions;
 use crate::experiment::episode::Episode;
 use crate::experiment::folder::Run;
 use crate::planner::Event;
+use crate::qd::Archive;
 use crate::text;
+use crate::world::Measures;
 
 /// Conditions that flatter a result. A row always names those that are not at their default.
-const MODES: [&str; 4] = ["protocol", "gold_plan", "show_goals", "keep_examples"];
+const MODES: [&str; 5] = ["recover", "protocol", "gold_plan", "show_goals", "keep_examples"];
 
 pub struct Arm {
     pub method: String,
@@ -25,19 +26,39 @@ pub struct Arm {
     /// Those that were asked for and have not been played, as ids and repeats.
     pub missing: BTreeSet<(String, usize)>,
     pub suite: String,
+    pub runs: Vec<Run>,
+    /// The policies of an arm that recovers from stalls.
+    pub archive: Option<Archive>,
 }
 
 impl Arm {
     /// Joins `runs`, which are one of the `groups` of a report.
     pub fn new(runs: &[Run], groups: &[Vec<Run>]) -> Result<Self> {
-        let (mut episodes, mut places) = (Vec::new(), HashMap::new());
+        let (mut episodes, mut places, mut doubled) = (Vec::new(), HashMap::new(), Vec::new());
         for run in runs {
             for episode in run.episodes(slim)? {
                 if let Some(other) = places.insert((episode.id.clone(), episode.repeat), &run.folder) {
-                    let (id, first, second) = (episode.id, other.display(), run.folder.display());
-                    bail!("{id} is in both {first} and {second} and would count twice; report on them separately");
+                    doubled.push(format!(
+                        "\n  {} is in both {} and {}",
+                        episode.id,
+                        other.display(),
+                        run.folder.display()
+                    ));
                 }
                 episodes.push(episode);
+            }
+        }
+        let (count, some) = (doubled.len(), doubled.iter().take(20).join(""));
+        ensure!(
+            count == 0,
+            "{count} episodes would count twice; leave a folder out, or report on them separately{some}"
+        );
+        // An episode that broke off before it had a score stays in the denominator.
+        for rate in [|m| &mut m.transport_rate, |m| &mut m.efficiency, |m| &mut m.spl]
+            as [fn(&mut Measures) -> &mut Option<f64>; 3]
+        {
+            if episodes.iter_mut().any(|episode| rate(&mut episode.measures).is_some()) {
+                episodes.iter_mut().for_each(|episode| _ = rate(&mut episode.measures).get_or_insert(0.0));
             }
         }
         // A fixed order of summing gives shards the very figures of a whole run.
@@ -52,7 +73,9 @@ impl Arm {
             settings: settings.clone(),
             episodes,
             missing,
+            runs: runs.into(),
             suite: text::plain(&about["suite"]),
+            archive: serde_json::from_value(about["policies"].clone())?,
         })
     }
 
@@ -62,8 +85,12 @@ impl Arm {
         let some = missing.iter().map(|(id, _)| id).dedup().take(5).join(", ");
         let builds = episodes.iter().unique_by(|episode| &episode.build).count();
         let caveats = [
-            (!missing.is_empty())
-                .then(|| format!("{label}: {} episodes are still missing, such as {some}", missing.len())),
+            (!missing.is_empty()).then(|| {
+                format!(
+                    "{label}: {} episodes are still missing, such as {some}; --table missing lists them",
+                    missing.len()
+                )
+            }),
             (builds > 1).then(|| format!("{label}: its episodes were played by {builds} different builds")),
         ];
         caveats.into_iter().flatten()
@@ -71,6 +98,19 @@ impl Arm {
 
     pub fn errors(&self) -> usize {
         self.episodes.iter().filter(|episode| episode.error.is_some()).count()
+    }
+
+    /// Where it played and how it rolled back, if that is not a plain household.
+    pub fn modes(&self) -> [String; 2] {
+        let [world, rollback] =
+            ["world", "rollback"].map(|name| self.settings.get(name).map(text::plain).unwrap_or_default());
+        [world, rollback.replace("restore", "restore (simulator-assisted)")]
+    }
+
+    /// With its modes, where no column shows them.
+    pub fn full_label(&self) -> String {
+        let modes = self.modes().into_iter().filter(|mode| !mode.is_empty()).join(", ");
+        if modes.is_empty() { self.label.clone() } else { format!("{} ({modes})", self.label) }
     }
 
     /// The number of plans that each episode sampled, for the methods that do.
@@ -105,6 +145,7 @@ fn label(run: &Run, groups: &[Vec<Run>]) -> Result<String> {
 }
 
 fn slim(mut episode: Episode) -> Episode {
+    episode.route = None;
     episode.events.retain_mut(|event| {
         match event {
             Event::Asked { prompt, answers, .. } => (*prompt, *answers) = Default::default(),
@@ -118,52 +159,10 @@ fn slim(mut episode: Episode) -> Episode {
                     plan.steps.shrink_to_fit();
                 }
             }
+            Event::Matched { .. } | Event::Stalled { .. } => {}
             _ => return false,
         }
         true
     });
     episode
-}
-
-pub struct Metric {
-    pub name: &'static str,
-    pub value: fn(&Episode) -> f64,
-    pub is_rate: bool,
-    pub digits: usize,
-}
-
-const fn rate(name: &'static str, value: fn(&Episode) -> f64) -> Metric {
-    Metric { name, value, is_rate: true, digits: 3 }
-}
-
-const fn cost(name: &'static str, digits: usize, value: fn(&Episode) -> f64) -> Metric {
-    Metric { name, value, is_rate: false, digits }
-}
-
-pub static METRICS: [Metric; 9] = [
-    rate("exec", |episode| episode.exec.into()),
-    rate("sr", |episode| episode.sr.into()),
-    rate("sr_lenient", |episode| episode.sr_lenient.into()),
-    rate("gcr", |episode| episode.gcr),
-    cost("corrections", 2, |episode| episode.corrections as f64),
-    cost("steps", 1, |episode| episode.steps as f64),
-    cost("billed", 0, |episode| episode.tokens.billed as f64),
-    cost("computed", 0, |episode| episode.tokens.computed as f64),
-    cost("seconds", 2, |episode| episode.seconds),
-];
-
-impl Metric {
-    pub fn over<'a>(&self, episodes: impl IntoIterator<Item = &'a Episode>) -> Estimate {
-        let values: Vec<_> =
-            episodes.into_iter().map(|episode| (episode.task.as_str(), (self.value)(episode))).collect();
-        if self.is_rate {
-            return Estimate::of_rate(&values);
-        }
-        let Estimate { mean, interval } = Estimate::of(&values);
-        Estimate { mean, interval: interval.map(|[low, high]| [low.max(0.0), high]) }
-    }
-
-    pub fn cell<'a>(&self, episodes: impl IntoIterator<Item = &'a Episode>) -> Cell {
-        Cell::Estimate(self.over(episodes), self.digits)
-    }
 }

@@ -1,9 +1,14 @@
-//! Tables of results, from run folders alone.
+//! Tables, plots and pages of results, from run folders alone.
 
 mod analyses;
 mod arm;
 mod estimate;
+mod metric;
+mod page;
+mod picture;
+mod qd_plan;
 mod table;
+mod walk;
 
 use std::path::PathBuf;
 
@@ -13,10 +18,14 @@ use serde_json::{Value, json};
 
 pub use analyses::Analysis;
 pub use estimate::Estimate;
+pub use picture::Figure;
 pub use table::{Cell, Format, Table};
 
 use crate::experiment::folder::Run;
-use arm::{Arm, METRICS};
+use crate::qd::Archive;
+use crate::text;
+use arm::Arm;
+use metric::METRICS;
 
 pub struct Report {
     arms: Vec<Arm>,
@@ -57,6 +66,10 @@ impl Report {
         Ok(())
     }
 
+    fn archives(&self) -> impl Iterator<Item = &Archive> {
+        self.arms.iter().filter_map(|arm| arm.archive.as_ref()).unique_by(text::digest)
+    }
+
     /// For each row, the means per episode, their `intervals`, and the settings.
     pub fn rows(&self) -> Vec<Value> {
         let row = |arm: &Arm| {
@@ -65,7 +78,7 @@ impl Report {
                 "method": method, "label": label, "episodes": episodes.len(), "missing": missing.len(),
                 "errors": arm.errors(), "settings": settings,
             });
-            for metric in &METRICS {
+            for metric in METRICS.iter().filter(|metric| metric.applies(arm)) {
                 let Estimate { mean, interval } = metric.over(episodes);
                 row["intervals"][metric.name] = json!(interval);
                 let place = if ["billed", "computed"].contains(&metric.name) { &mut row["tokens"] } else { &mut row };

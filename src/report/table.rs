@@ -66,27 +66,23 @@ impl Table {
     pub fn render(&self, format: Format) -> Result<String> {
         let Some(first) = self.0.first() else { return Ok(if format == Format::Json { "[]" } else { "" }.into()) };
         let is_text = || first.iter().map(|(_, cell)| matches!(cell, Cell::Text(_)));
-        let lines = |gap, escape| -> Vec<Vec<String>> {
-            let header = first.iter().map(|(name, _)| Cell::Text((*name).into()).show(gap, escape)).collect();
-            let rows = self.0.iter().map(|row| row.iter().map(|(_, cell)| cell.show(gap, escape)).collect());
-            std::iter::once(header).chain(rows).collect()
-        };
         Ok(match format {
             Format::Text => {
                 let mut table = comfy_table::Table::new();
-                table.load_preset(presets::NOTHING).add_rows(lines("\n", String::from));
+                table.load_preset(presets::NOTHING).add_rows(self.to_text());
                 let numbers = table.column_iter_mut().zip(is_text()).filter(|(_, is_text)| !is_text);
                 numbers.for_each(|(column, _)| column.set_cell_alignment(CellAlignment::Right));
                 table.trim_fmt()
             }
             Format::Markdown => {
-                let mut lines = lines(" ", markdown);
+                let mut lines = self.lines(" ", markdown);
                 lines.insert(1, is_text().map(|is_text| if is_text { "---" } else { "--:" }.into()).collect());
                 lines.iter().map(|cells| format!("| {} |", cells.join(" | "))).join("\n")
             }
             Format::Latex => {
                 // The braces keep a row's first character from being read as an option of the line break before it.
-                let mut lines = lines(" ", latex).into_iter().map(|cells| format!("{{}}{} \\\\\n", cells.join(" & ")));
+                let mut lines =
+                    self.lines(" ", latex).into_iter().map(|cells| format!("{{}}{} \\\\\n", cells.join(" & ")));
                 let columns: String = is_text().map(|is_text| if is_text { 'l' } else { 'r' }).collect();
                 let (header, body) = (lines.next().unwrap_or_default(), lines.join(""));
                 format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n{header}\\hline\n{body}\\hline\n\\end{{tabular}}")
@@ -101,6 +97,19 @@ impl Table {
             }
             Format::Json => self.to_json().to_string(),
         })
+    }
+
+    /// The header and then the rows, with each interval on a second line.
+    pub fn to_text(&self) -> Vec<Vec<String>> {
+        self.lines("\n", String::from)
+    }
+
+    fn lines(&self, gap: &str, escape: fn(char) -> String) -> Vec<Vec<String>> {
+        let header = |row: &Vec<(&str, Cell)>| {
+            row.iter().map(|(name, _)| Cell::Text((*name).into()).show(gap, escape)).collect()
+        };
+        let rows = self.0.iter().map(|row| row.iter().map(|(_, cell)| cell.show(gap, escape)).collect());
+        self.0.first().map(header).into_iter().chain(rows).collect()
     }
 
     pub fn to_json(&self) -> Value {

@@ -1,23 +1,38 @@
 //! Worlds that a planner acts in. Nothing here knows of language models.
 
 mod action;
+pub mod bridge;
+mod measures;
+mod menu;
+pub mod transport;
 pub mod virtualhome;
 
 pub use action::{Action, Line, Object, ParseError, class_name};
+pub use measures::{Measures, Split};
+pub use menu::{Entry, Menu};
 
 /// All that a planner may know of a world. Goals, node ids and hidden objects' places stay with the runner.
 pub trait Environment {
     /// The actions that can be written in this world.
     fn schema(&self) -> &Schema;
 
+    /// The actions on offer now, in a world where they change. Such a world goes on until it says that it is over.
+    fn menu(&self) -> Option<Menu> {
+        None
+    }
+
     /// What the agent sees, in English: its own state, then the visible objects that `focus` names.
     fn observe(&self, focus: &[Action]) -> String;
 
     /// The object that a name stands for, or would if it were used now, if that is in sight.
-    fn look(&self, object: &Object) -> Option<Sight>;
+    fn look(&self, _object: &Object) -> Option<Sight> {
+        None
+    }
 
     /// All that is in sight but rooms. What the planner has not named gets a handle that it can act on.
-    fn sights(&mut self) -> Vec<(Object, Sight)>;
+    fn sights(&mut self) -> Vec<(Object, Sight)> {
+        Vec::new()
+    }
 
     /// Whether the object at this position of a verb can be of this class, whatever the state of the world.
     fn affords(&self, _verb: &str, _position: usize, _class: &str) -> bool {
@@ -29,6 +44,11 @@ pub trait Environment {
         Need::Nothing
     }
 
+    /// Whether an action would now be taken to learn something.
+    fn gathers(&self, _action: &Action) -> bool {
+        false
+    }
+
     /// Tries an action. A failed one changes nothing.
     fn step(&mut self, action: &Action) -> Result<StepId, Failure>;
 
@@ -36,8 +56,18 @@ pub trait Environment {
     /// They are empty if the step left nothing to undo, and `None` if it cannot be undone.
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>>;
 
+    /// Puts all but the clock back as it was before a step, which only a simulator can. False if this world cannot.
+    fn restore(&mut self, _step: StepId) -> bool {
+        false
+    }
+
     /// A count that grows when the agent sees or changes something for the first time.
     fn progress(&self) -> usize;
+
+    /// The part of that count which is not mere seeing.
+    fn milestones(&self) -> usize {
+        self.progress()
+    }
 
     /// Whether the world has ended the episode, so that the planner need not go on.
     fn is_over(&self) -> bool {
@@ -75,7 +105,7 @@ pub struct StepId(pub usize);
 pub struct Failure(pub String);
 
 /// Verbs over classes of objects.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Schema {
     pub verbs: Vec<Verb>,
     /// The classes of the rooms, sorted.

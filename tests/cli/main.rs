@@ -1,7 +1,11 @@
 //! The binary, on a tiny random model: its JSON, its run folders and its messages.
 
+mod bridge;
 mod experiments;
+mod hard_use;
 mod imports;
+mod page;
+mod qd;
 #[path = "../support/tiny.rs"]
 mod tiny;
 
@@ -34,9 +38,16 @@ fn workplace() -> TempDir {
     folder
 }
 
-fn command(folder: &Path, line: &str) -> Command {
+/// With the user's own model cache.
+fn online(folder: &Path, line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tree-planner"));
-    command.current_dir(folder).env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", "cache").args(line.split(' '));
+    command.current_dir(folder).args(line.split(' '));
+    command
+}
+
+fn command(folder: &Path, line: &str) -> Command {
+    let mut command = online(folder, line);
+    command.env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", "cache");
     command
 }
 

@@ -3,6 +3,7 @@
 mod baselines;
 mod outcomes;
 mod prompts;
+mod recovery;
 mod tree;
 
 use std::collections::VecDeque;

@@ -2,6 +2,7 @@
 
 mod eai;
 mod programs;
+mod tdw_mat;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,6 +13,7 @@ use serde::Serialize;
 
 pub use eai::eai;
 pub use programs::programs;
+pub use tdw_mat::tdw_mat;
 
 use super::arm::Protocol;
 use super::folder;
@@ -70,7 +72,7 @@ impl Program {
 impl Import {
     /// Writes the suite, unless the file exists.
     pub fn save(self, out: &Path) -> Result<Imported> {
-        ensure!(!out.exists(), "{} exists; remove it or choose another --out", out.display());
+        refuse_existing(out)?;
         let (mut kept, mut unscored, mut gold_fails) = (Vec::new(), Vec::new(), Vec::new());
         for (id, program) in self.programs {
             match program.and_then(|program| Ok((program.succeeds()?, program))) {
@@ -96,9 +98,14 @@ impl Import {
         let entries: Vec<_> = kept.into_iter().map(entry).collect();
         let imported = Imported { entries: entries.len(), unscored: unscored.clone(), gold_fails };
         let (format, name, show_descriptions) = (Some(FORMAT.into()), Some(self.name), self.show_descriptions);
-        folder::create(out, &SuiteFile { format, name, show_descriptions, unscored, entries, graphs })?;
+        crate::text::create_json(out, &SuiteFile { format, name, show_descriptions, unscored, entries, graphs })?;
         Ok(imported)
     }
+}
+
+fn refuse_existing(out: &Path) -> Result<()> {
+    ensure!(!out.exists(), "{} exists; remove it or choose another --out", out.display());
+    Ok(())
 }
 
 /// The files in a folder and below it, in order, or the file itself.

@@ -88,6 +88,11 @@ impl Source {
         Repo { id: repo, revision }.copy_to(cache)
     }
 
+    /// The model on this machine, downloaded first if need be.
+    pub fn path(&self) -> Result<PathBuf> {
+        self.local().map_or_else(|| self.fetch(std::sync::Arc::new(|_, _, _| {})), Ok)
+    }
+
     /// The model's folder or file, if it needs no download.
     pub fn local(&self) -> Option<PathBuf> {
         match self {

@@ -238,4 +238,14 @@ impl Environment for Household {
     fn progress(&self) -> usize {
         self.seen.len() + self.changes
     }
+
+    fn milestones(&self) -> usize {
+        self.changes
+    }
+
+    /// Opening shows what is inside, and going to what is out of sight shows another place.
+    fn gathers(&self, action: &Action) -> bool {
+        let is_unseen = action.args.first().is_some_and(|object| self.look(object).is_none());
+        action.verb == "Open" || is_unseen && ["Walk", "Run", "Find"].contains(&action.verb.as_str())
+    }
 }

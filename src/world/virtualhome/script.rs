@@ -6,12 +6,16 @@ use serde::Serialize;
 use super::{Household, Relation, Simulator, State, household::Attempt, rules::script_verbs};
 use crate::world::{Action, Line};
 
+/// Far above any household task.
+const MAX_STEPS: usize = 100_000;
+
 /// Reads one step a line. Blank lines and lines that start with `#` are passed over, and so are the title and
 /// description that open VirtualHome's program files.
 pub fn parse_script(text: &str) -> Result<Vec<Line>> {
     let verbs = script_verbs();
     let lines = text.lines().map(str::trim).zip(1..).skip(heading(text));
     let steps = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    ensure!(steps.clone().nth(MAX_STEPS).is_none(), "there are more steps than the limit of {MAX_STEPS}");
     let steps: Vec<_> = steps
         .map(|(line, number)| Line::parse(line, &verbs).with_context(|| format!("line {number}")))
         .collect::<Result<_>>()?;

@@ -1,0 +1,142 @@
+//! A suite of any world, as the runner sees it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::suite::{self, Suite, Unscored};
+use super::transport;
+use crate::text;
+use crate::world::Split;
+use crate::world::bridge::{self, Bridge, Link, Listed};
+use crate::world::transport::Scenario;
+
+pub const HOUSEHOLD: &str = "household";
+
+pub struct Cases {
+    pub name: String,
+    /// The kind of world: `household`, `transport`, or what a bridge's child calls its own.
+    pub world: String,
+    /// SHA-256 of all that defines the cases.
+    pub digest: String,
+    pub cases: Vec<Case>,
+    pub unscored: Vec<Unscored>,
+}
+
+pub struct Case {
+    pub id: String,
+    /// What a household's planner is told. Episodes of one task count as one in intervals.
+    pub task: String,
+    pub house: String,
+    /// Such as TDW-MAT's `food` and `stuff`.
+    pub group: Option<String>,
+    /// `None` serves both for evaluation and for `evolve`.
+    pub split: Option<Split>,
+    pub scene: Scene,
+}
+
+pub enum Scene {
+    Household(Box<suite::Entry>),
+    Transport(Scenario),
+    Bridge(Arc<Bridge>),
+}
+
+impl Scene {
+    pub fn has_menu(&self) -> bool {
+        !matches!(self, Self::Household(_))
+    }
+}
+
+impl Cases {
+    /// Loads a built-in suite or a suite file. That of a bridge starts its command.
+    pub fn load(name_or_path: &str, scenes: Option<&Path>) -> Result<Self> {
+        if name_or_path == transport::BUILT_IN {
+            return transport::SuiteFile::built_in().cases(name_or_path);
+        }
+        let (path, name) = (Path::new(name_or_path), &suite::stem(name_or_path));
+        let names = [suite::BUILT_IN.as_slice(), &[(transport::BUILT_IN, "")]].concat();
+        let text = text::built_in_or_file("suite", name_or_path, &names)?;
+        let cases = match format(path, &text) {
+            Some(format) if format == transport::FORMAT => {
+                parse::<transport::SuiteFile>(path, &text).and_then(|file| file.cases(name))
+            }
+            Some(format) if format == bridge::PROTOCOL => bridged(path, &text, name),
+            Some(format) if format.starts_with("tree-planner-") => Err(unknown(&format)),
+            _ => return Ok(Self::household(Suite::load(name_or_path, scenes)?, name_or_path == HOUSEHOLD)),
+        };
+        cases.and_then(Self::checked).with_context(|| format!("cannot use the suite {name_or_path}"))
+    }
+
+    fn household(suite: Suite, is_test: bool) -> Self {
+        let case = |entry: suite::Entry| Case {
+            id: entry.id.clone(),
+            task: entry.task.clone(),
+            house: entry.house.clone(),
+            group: None,
+            split: is_test.then_some(Split::Test),
+            scene: Scene::Household(entry.into()),
+        };
+        let (digest, Suite { name, entries, unscored }) = (suite.digest(), suite);
+        Self { name, world: HOUSEHOLD.into(), digest, cases: entries.into_iter().map(case).collect(), unscored }
+    }
+
+    fn checked(self) -> Result<Self> {
+        ensure!(!self.cases.is_empty(), "it has no episodes");
+        ensure!(self.cases.iter().all(|case| !case.id.trim().is_empty()), "each episode needs an id");
+        if let Some(id) = self.cases.iter().map(|case| &case.id).duplicates().next() {
+            bail!("two episodes have the id {id}; rename one");
+        }
+        Ok(self)
+    }
+
+    pub fn of(&self, split: Split) -> impl Iterator<Item = &Case> {
+        self.cases.iter().filter(move |case| case.split.is_none_or(|own| own == split))
+    }
+
+    /// All cases of a suite have a scene of one kind.
+    pub fn scene(&self) -> &Scene {
+        &self.cases[0].scene
+    }
+}
+
+fn parse<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    Ok(if text::is_json(path, text) { serde_json::from_str(text)? } else { toml::from_str(text)? })
+}
+
+fn format(path: &Path, text: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Head {
+        format: String,
+    }
+    parse::<Head>(path, text).ok().map(|head| head.format)
+}
+
+fn unknown(format: &str) -> anyhow::Error {
+    let known = [transport::FORMAT, bridge::PROTOCOL].join(" and ");
+    anyhow::anyhow!("it has the format {format}, but this version reads {known}")
+}
+
+fn bridged(path: &Path, text: &str, name: &str) -> Result<Cases> {
+    let mut file: serde_json::Map<String, serde_json::Value> = parse(path, text)?;
+    file.remove("format");
+    let link: Link = serde_json::from_value(file.into())?;
+    let bridge = Arc::new(Bridge::open(link, &std::path::absolute(path)?.with_file_name(""))?);
+    let case = |Listed { id, split, group, house }: &Listed| Case {
+        id: id.clone(),
+        task: id.clone(),
+        house: house.clone(),
+        group: group.clone(),
+        split: *split,
+        scene: Scene::Bridge(bridge.clone()),
+    };
+    Ok(Cases {
+        name: name.into(),
+        world: bridge.hello.world.clone(),
+        digest: text::digest(&(&bridge.link.command, &bridge.hello)),
+        cases: bridge.hello.episodes.iter().map(case).collect(),
+        unscored: Vec::new(),
+    })
+}

@@ -1,0 +1,82 @@
+//! What the arms of a run share, and the settings that their results depend on.
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value};
+
+use super::arm::{Arm, Player};
+use super::case::{Cases, Scene};
+use super::given::Plans;
+use crate::lm::Bert;
+use crate::world::transport;
+use crate::{Kit, text};
+
+/// Each part is needed only by the players that use it.
+pub struct Equipment<'a> {
+    pub model: Option<Model<'a>>,
+    pub plans: Option<&'a Plans>,
+    pub seed: u64,
+    /// See [`Episode::build`](super::episode::Episode::build).
+    pub build: String,
+}
+
+pub struct Model<'a> {
+    pub(super) kit: &'a Kit,
+    /// As the user gave it, for the record.
+    pub(super) name: &'a str,
+    digest: String,
+    embedder_digest: Option<String>,
+}
+
+impl<'a> Model<'a> {
+    /// Hashes the models' files.
+    pub fn new(kit: &'a Kit, name: &'a str) -> Result<Self> {
+        let embedder_digest = kit.embedder.as_ref().map(Bert::digest).transpose()?;
+        Ok(Self { kit, name, digest: kit.engine.digest()?, embedder_digest })
+    }
+}
+
+impl Equipment<'_> {
+    pub(super) fn model(&self) -> Result<&Model<'_>> {
+        self.model.as_ref().context("this method needs a model")
+    }
+
+    pub(super) fn plans(&self) -> Result<&Plans> {
+        self.plans.context("the method `given` needs the plans to score; name their file with --plans")
+    }
+
+    /// All that decides an arm's results, but for the archive.
+    pub(super) fn settings(&self, arm: &Arm, cases: &Cases) -> Result<Map<String, Value>> {
+        let (mut settings, scene) = (arm.settings(Some(cases.scene()))?, cases.scene());
+        if cases.world != transport::WORLD {
+            settings.retain(|name, _| name != "frames" && name != "load");
+        }
+        let mut set = |name: &str, value: Value| settings.insert(name.into(), value);
+        set("suite", cases.digest.as_str().into());
+        match scene {
+            Scene::Household(_) => None,
+            Scene::Transport(_) => set("world", "native simulator".into()),
+            Scene::Bridge(_) => set("world", format!("{} over the bridge", cases.world).into()),
+        };
+        match arm.player {
+            Player::Given => set("plans", self.plans()?.digest().into()),
+            Player::Gold | Player::ActionTable => None,
+            _ => set("seed", self.seed.into()),
+        };
+        if let Some(method) = arm.method(scene) {
+            let Model { kit: Kit { engine, prompts, .. }, digest, embedder_digest, .. } = self.model()?;
+            set("model", digest.as_str().into());
+            set("kernel", engine.kernel().to_string().into());
+            set("quantize", engine.is_int8().then_some("int8").into());
+            set("chat_template", engine.chat_template().map(text::sha256).into());
+            if let Some(digest) = embedder_digest.as_ref().filter(|_| method.embeds(&arm.conditions.settings)) {
+                set("embedder", digest.as_str().into());
+            }
+            for (file, digest) in
+                arm.reads(Some(scene)).into_iter().filter_map(|name| Some((name, prompts.digest(name)?)))
+            {
+                set(file, digest.as_str().into());
+            }
+        }
+        Ok(settings)
+    }
+}

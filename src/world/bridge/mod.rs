@@ -1,0 +1,189 @@
+//! A world in another process, reached by JSON lines over its standard input and output.
+
+mod child;
+mod protocol;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use protocol::{Hello, Listed, PROTOCOL, Score};
+
+use super::transport::Rules;
+use super::{Action, Environment, Failure, Menu, Object, Schema, StepId};
+use child::Child;
+use protocol::State;
+
+/// Walks to where a step began. With its object, it cannot be an entry of a child's menu.
+const RETURN: &str = "Return";
+
+/// How to start a child and how long to wait for it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Link {
+    pub command: Vec<String>,
+    /// Seconds for an action.
+    pub timeout: f64,
+    /// Seconds for starting and for a reset.
+    pub reset_timeout: f64,
+    /// How many may run at once.
+    pub children: usize,
+    pub max_steps: usize,
+}
+
+impl Default for Link {
+    fn default() -> Self {
+        Self { command: Vec::new(), timeout: 60.0, reset_timeout: 900.0, children: 1, max_steps: 10_000 }
+    }
+}
+
+/// The children of one suite. Each plays one episode after another, and one that fails is replaced.
+pub struct Bridge {
+    pub link: Link,
+    pub hello: Hello,
+    folder: PathBuf,
+    /// A place for each child that is not in an episode, empty until one is needed.
+    idle: Mutex<Vec<Option<Child>>>,
+    returned: Condvar,
+}
+
+impl Bridge {
+    /// Starts a first child in `folder`, and asks it for its episodes.
+    pub fn open(link: Link, folder: &Path) -> Result<Self> {
+        let timeouts = [link.timeout, link.reset_timeout];
+        ensure!(
+            timeouts.iter().all(|seconds| (0.001..=1e6).contains(seconds)),
+            "a time-out is 0.001 to 1000000 seconds"
+        );
+        ensure!((1..=1024).contains(&link.children), "children must be from 1 to 1024");
+        let (child, hello) = greet(&link, folder)?;
+        let idle = (1..link.children).map(|_| None).chain([Some(child)]).collect();
+        Ok(Self { link, hello, folder: folder.into(), idle: Mutex::new(idle), returned: Condvar::new() })
+    }
+
+    /// Waits for a free child and starts an episode. If that fails, the episode is over and has an error.
+    pub fn reset(&self, episode: &str, seed: u64, rules: Rules) -> Remote<'_> {
+        let idle = self.returned.wait_while(self.idle(), |idle| idle.is_empty());
+        let child = idle.unwrap_or_else(PoisonError::into_inner).pop().flatten();
+        let (state, menu, schema) = Default::default();
+        let mut remote = Remote { bridge: self, child, state, menu, schema, sent: 0, error: None };
+        let Rules { frames, load } = rules;
+        let request =
+            json!({ "type": "reset", "episode": episode, "seed": seed as u32, "frames": frames, "load": load });
+        remote.exchange(&request, self.link.reset_timeout, None);
+        remote
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Option<Child>>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn greet(link: &Link, folder: &Path) -> Result<(Child, Hello)> {
+    let mut child = Child::start(&link.command, folder)?;
+    let request = json!({ "type": "hello", "protocol": PROTOCOL });
+    let hello: Value = child.ask(&request, Duration::from_secs_f64(link.reset_timeout))?;
+    let protocol = &hello["protocol"];
+    ensure!(protocol == PROTOCOL, "the child speaks {protocol}, but this version speaks \"{PROTOCOL}\"");
+    Ok((child, serde_json::from_value(hello).context("the child's answer to \"hello\" is not as expected")?))
+}
+
+/// One episode in a child.
+pub struct Remote<'a> {
+    bridge: &'a Bridge,
+    child: Option<Child>,
+    state: State,
+    menu: Menu,
+    /// It has no verbs: all that can be done is on the menu.
+    schema: Schema,
+    sent: usize,
+    error: Option<anyhow::Error>,
+}
+
+impl Remote<'_> {
+    /// The last score that the child gave, and the error that ended the episode, if one did.
+    pub fn finish(mut self) -> (Score, Option<anyhow::Error>) {
+        (self.state.score, self.error.take())
+    }
+
+    /// `words` join the history unless the child reports a failure.
+    fn exchange(&mut self, request: &Value, seconds: f64, words: Option<String>) {
+        let Bridge { link, hello, folder, .. } = self.bridge;
+        let mut exchange = || {
+            ensure!(
+                self.sent <= link.max_steps,
+                "the episode is not over after max_steps, which is {}",
+                link.max_steps
+            );
+            let mut child = self.child.take().map_or_else(|| greet(link, folder).map(|(child, _)| child), Ok)?;
+            let state: State = child.ask(request, Duration::from_secs_f64(seconds))?;
+            let steps = self.menu.steps.iter().chain(words.iter().filter(|_| state.failure.is_none())).cloned();
+            self.menu = state.menu(hello, steps.collect()).context("the child's state makes no sense")?;
+            (self.state, self.child, self.sent) = (state, Some(child), self.sent + 1);
+            Ok(())
+        };
+        self.error = exchange().err();
+    }
+}
+
+impl Drop for Remote<'_> {
+    fn drop(&mut self) {
+        let (mut idle, child) = (self.bridge.idle(), self.child.take());
+        // Running children are taken first.
+        let place = if child.is_some() { idle.len() } else { 0 };
+        idle.insert(place, child);
+        self.bridge.returned.notify_one();
+    }
+}
+
+impl Environment for Remote<'_> {
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn menu(&self) -> Option<Menu> {
+        Some(self.menu.clone())
+    }
+
+    fn observe(&self, _focus: &[Action]) -> String {
+        self.menu.facts.join(" ")
+    }
+
+    fn gathers(&self, action: &Action) -> bool {
+        self.menu.entries.iter().any(|entry| entry.action == *action && entry.gathers)
+    }
+
+    fn step(&mut self, action: &Action) -> Result<StepId, Failure> {
+        let object = action.args.first().map(|object| object.number);
+        let (request, words) = match self.menu.entries.iter().find(|entry| entry.action == *action) {
+            _ if self.is_over() => return Err(Failure("the episode is over".into())),
+            Some(entry) => (json!({ "type": "act", "id": action.verb, "object": object }), entry.text.clone()),
+            None if action.verb == RETURN => (json!({ "type": "return", "step": object }), "walk back".into()),
+            None => return Err(Failure("that is not on the menu".into())),
+        };
+        let clock = self.menu.situation.as_ref().map(|situation| format!(" at frame {}", situation.clock));
+        self.exchange(&request, self.bridge.link.timeout, Some(words + &clock.unwrap_or_default()));
+        let failure = self.error.as_ref().map(|error| anyhow!("{error:#}").to_string()).or(self.state.failure.clone());
+        failure.map_or_else(|| Ok(StepId(self.menu.steps.len() - 1)), |reason| Err(Failure(reason)))
+    }
+
+    fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
+        Some(vec![Action { verb: RETURN.into(), args: vec![Object { class: "step".into(), number: step.0 as u32 }] }])
+    }
+
+    fn progress(&self) -> usize {
+        self.state.milestones.saturating_add(self.state.discoveries)
+    }
+
+    fn milestones(&self) -> usize {
+        self.state.milestones
+    }
+
+    fn is_over(&self) -> bool {
+        self.state.over || self.error.is_some()
+    }
+}
