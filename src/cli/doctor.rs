@@ -17,15 +17,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    args.device.check()?;
-    let ops = Ops::new(args.device.kernel)?;
+    let ops = Ops::on(args.device.device, args.device.kernel)?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(args.device.threads.map_or(0, usize::from)).build()?;
     let checks = pool.install(|| check(ops, args.seed))?;
     let (kernel, threads, cache) = (ops.kernel().to_string(), pool.current_num_threads(), cache_folder());
     let available: Vec<_> = Kernel::available().iter().map(Kernel::to_string).collect();
     let models: Vec<_> = Source::cached().iter().map(Source::to_string).collect();
 
-    let mut lines = vec![format!("device   cpu, threads: {threads}")];
+    let mut lines = vec![format!("device   {}, threads: {threads}", ops.device_name())];
     lines.push(format!("kernels  {kernel} (this CPU runs {})", available.join(", ")));
     lines.extend(checks.iter().map(|check| {
         format!("         {}: {} (error {:.1e})", check.operation, if check.ok { "ok" } else { "WRONG" }, check.error)
@@ -34,14 +33,11 @@ pub fn run(args: Args) -> Result<()> {
     lines.extend(models.iter().map(|model| format!("         {model}")));
     args.output.print(
         json!({
-            "device": "cpu", "threads": threads, "kernel": kernel, "available_kernels": available, "checks": checks,
+            "device": ops.device_name(), "threads": threads, "kernel": kernel, "available_kernels": available, "checks": checks,
             "cache": cache.to_string_lossy(), "models": models,
         }),
         lines.join("\n"),
     )?;
-    ensure!(
-        checks.iter().all(|check| check.ok),
-        "the {kernel} kernels give wrong results here; choose others with --kernel"
-    );
+    ensure!(checks.iter().all(|check| check.ok), "the {kernel} kernels give wrong results here; {}", ops.advice());
     Ok(())
 }

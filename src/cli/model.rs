@@ -6,16 +6,16 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressStyle};
-use tree_planner::lm::{Engine, Kernel, Options, Source, chat_template, presets};
+use tree_planner::lm::{Device, Engine, Kernel, Options, Source, chat_template, presets};
 
 use super::{log, values};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelArgs {
-    /// A preset (`models` lists them), a hub id, a folder or a GGUF file
+    /// A preset (`models` lists them), a hub id, a folder, a GGUF file, or random:<shape> for timing
     #[arg(long, default_value = presets()[0].name.as_str())]
     pub model: String,
     /// int8 rounds the weights as they load: faster and smaller, but less exact [default: none]
@@ -55,44 +55,20 @@ impl FromStr for Quantize {
 #[derive(clap::Args)]
 pub struct DeviceArgs {
     /// auto, cpu or cuda[:N]
-    #[arg(long, default_value = "auto", value_parser = Device::parse)]
-    device: Device,
+    #[arg(long, default_value = "auto")]
+    pub device: Device,
     /// CPU threads [default: all cores]
     #[arg(long, value_parser = values::threads())]
     pub threads: Option<NonZeroUsize>,
-    /// CPU kernels [default: the fastest that this CPU has]
+    /// [default: the fastest that the device has]
     #[arg(long, env = "TREE_PLANNER_KERNEL")]
     pub kernel: Option<Kernel>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Device {
-    Cpu,
-    Cuda,
-}
-
-impl Device {
-    fn parse(text: &str) -> Result<Self> {
-        match text.split_once(':') {
-            None if text == "auto" || text == "cpu" => Ok(Self::Cpu),
-            None if text == "cuda" => Ok(Self::Cuda),
-            Some(("cuda", index)) if index.parse::<usize>().is_ok() => Ok(Self::Cuda),
-            _ => bail!("choose auto, cpu, cuda or cuda:N"),
-        }
-    }
-}
-
-impl DeviceArgs {
-    pub fn check(&self) -> Result<()> {
-        ensure!(self.device == Device::Cpu, "this build has no CUDA support; use --device cpu");
-        Ok(())
-    }
-}
-
 impl ModelArgs {
     pub fn load(&self) -> Result<Engine> {
-        self.device.check()?;
         let options = Options {
+            device: self.device.device,
             threads: self.device.threads,
             kernel: self.device.kernel,
             kv_cache_bytes: self.kv_cache_mb << 20,
@@ -103,7 +79,14 @@ impl ModelArgs {
         let (path, start) = (fetch(&Source::parse(&self.model)?)?, Instant::now());
         let engine = Engine::load(&path, &options)?;
         let (seconds, kernel, threads) = (start.elapsed().as_secs_f64(), engine.kernel(), engine.threads());
-        log(format_args!("Loaded {} in {seconds:.1} s (cpu, {kernel} kernels, threads: {threads})", self.model));
+        log(format_args!(
+            "Loaded {} in {seconds:.1} s ({}, {kernel} kernels, threads: {threads})",
+            self.model,
+            engine.device()
+        ));
+        if engine.is_random() {
+            log("The weights are random: only the times mean anything.");
+        }
         Ok(engine)
     }
 

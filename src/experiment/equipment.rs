@@ -66,6 +66,9 @@ impl Equipment<'_> {
             let Model { kit: Kit { engine, prompts, .. }, digest, embedder_digest, .. } = self.model()?;
             set("model", digest.as_str().into());
             set("kernel", engine.kernel().to_string().into());
+            if engine.is_random() {
+                set("weights", "random".into());
+            }
             set("quantize", engine.is_int8().then_some("int8").into());
             set("chat_template", engine.chat_template().map(text::sha256).into());
             if let Some(digest) = embedder_digest.as_ref().filter(|_| method.embeds(&arm.conditions.settings)) {

@@ -70,6 +70,7 @@ impl<'a> Runner<'a> {
                 equipment.model.as_ref().filter(|_| arm.method(suite.scene()).is_some()).map(|model| model.name);
             let mut about = json!({
                 "version": env!("CARGO_PKG_VERSION"), "build": equipment.build, "suite": suite.name, "model": model,
+                "device": equipment.model.as_ref().map(|model| model.kit.engine.device()),
             });
             let (mut settings, mut elites) = (equipment.settings(arm, suite)?, Vec::new());
             if selection.split == Split::Train {

@@ -9,23 +9,25 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::chat::Chat;
 use super::decoder::Decoder;
-use super::files::{self, ModelFiles};
+use super::files::{self, Config, ModelFiles};
 use super::grammar::Grammars;
 use super::kv_tree::KvTree;
 use super::memo::Memo;
-use super::ops::{Kernel, Ops, Slot, check};
+use super::ops::{Device, Gpu, Kernel, Ops, Slot, check_for};
 use super::passes::Model;
 use super::scheduler::Scheduler;
 use super::tokenizer::Tokenizer;
+use super::workspace::Workspace;
 use super::{Prompt, Token};
 
 #[derive(Clone, Debug)]
 pub struct Options {
+    pub device: Device,
     /// `None` uses every core.
     pub threads: Option<NonZeroUsize>,
-    /// `None` takes the fastest that this CPU has.
+    /// `None` takes the fastest that the device has.
     pub kernel: Option<Kernel>,
-    /// The KV cache's budget. Memory is taken as it fills; then the least recently used tokens make room.
+    /// The KV cache's budget. On the CPU, memory is taken as it fills; then the least recently used tokens make room.
     pub kv_cache_bytes: usize,
     /// Rounds weights in floating point to bytes as they load, which is faster and less exact.
     pub int8: bool,
@@ -37,7 +39,15 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: None, kernel: None, kv_cache_bytes: 4096 << 20, int8: false, chat_template: None, memo: false }
+        Self {
+            device: Device::Auto,
+            threads: None,
+            kernel: None,
+            kv_cache_bytes: 4096 << 20,
+            int8: false,
+            chat_template: None,
+            memo: false,
+        }
     }
 }
 
@@ -55,16 +65,24 @@ pub struct Engine {
     context: usize,
     path: PathBuf,
     int8: bool,
-    kernel: Kernel,
+    pub(super) ops: Ops,
+    /// What the GPU had free before the model loaded.
+    pub(super) free_before: Option<usize>,
     threads: usize,
 }
 
 impl Engine {
     /// Loads a model folder or a GGUF file; see [`Source`](super::Source) for presets and hub ids.
     pub fn load(path: &Path, options: &Options) -> Result<Self> {
-        let (ops, files) = (Ops::new(options.kernel)?, ModelFiles::open(path)?);
+        Self::load_with(Ops::on(options.device, options.kernel)?, path, options)
+    }
+
+    fn load_with(ops: Ops, path: &Path, options: &Options) -> Result<Self> {
+        let (files, free_before) = (ModelFiles::open(path)?, ops.free_device_bytes()?);
         let (config, checkpoint) = (files.config()?, files.checkpoint()?);
-        let kv_cache_bytes = options.kv_cache_bytes.min(memory_left(checkpoint.bytes(ops, options.int8)?)?);
+        ops.gpu().map(|_| Gpu::attention(config.heads.dim)).transpose()?;
+        let kv_cache_bytes =
+            options.kv_cache_bytes.min(memory_left(ops, &config, checkpoint.bytes(ops, options.int8)?)?);
         let threads = options.threads.map_or(0, NonZeroUsize::get);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start the threads")?;
         let (capacity, context) = ((kv_cache_bytes / config.kv_bytes()).min(Slot::MAX as usize), config.context);
@@ -77,11 +95,10 @@ impl Engine {
                 ))
             },
             || {
-                if let Some(wrong) = check(ops, 0)?.iter().find(|check| !check.ok) {
+                let checks = check_for(ops, 0, options.int8 || checkpoint.is_quantized())?;
+                if let Some(wrong) = checks.iter().find(|check| !check.ok) {
                     let (kernel, operation) = (ops.kernel(), &wrong.operation);
-                    bail!(
-                        "the {kernel} kernels give wrong results on this CPU ({operation}); choose others with --kernel"
-                    );
+                    bail!("the {kernel} kernels give wrong results here ({operation}); {}", ops.advice());
                 }
                 Decoder::load(ops, config.clone(), &checkpoint, options.int8, capacity)
             },
@@ -106,12 +123,23 @@ impl Engine {
             context,
             path: path.into(),
             int8: options.int8,
-            kernel: ops.kernel(),
+            ops,
+            free_before,
         })
     }
 
     pub fn kernel(&self) -> Kernel {
-        self.kernel
+        self.ops.kernel()
+    }
+
+    /// `cpu`, or the GPU's number and name.
+    pub fn device(&self) -> &'static str {
+        self.ops.device_name()
+    }
+
+    /// Whether the weights are made up, so that only times mean anything.
+    pub fn is_random(&self) -> bool {
+        files::Random::shape(&self.path).is_some()
     }
 
     pub fn threads(&self) -> usize {
@@ -172,18 +200,56 @@ impl Engine {
 }
 
 /// The memory that the KV cache may take once the weights are loaded.
-fn memory_left(weights: usize) -> Result<usize> {
-    /// For activations, logits and the tokenizer.
-    const RESERVE: u64 = 400 << 20;
+fn memory_left(ops: Ops, config: &Config, weights: usize) -> Result<usize> {
+    /// For activations, logits and the tokenizer, or for the GPU's libraries and graphs.
+    const RESERVE: usize = 400 << 20;
+    let (available, needed) = match ops.free_device_bytes()? {
+        Some(free) => (free, weights + RESERVE + Workspace::bytes(ops, config)),
+        None => (host_memory(), weights + RESERVE),
+    };
+    let ([has, needs], device) = ([available, needed].map(|bytes| bytes as f64 / 1e9), ops.device_name());
+    ensure!(
+        available > needed,
+        "the model needs {needs:.1} GB of memory, but {has:.1} GB is available ({device}); try --quantize int8, a GGUF file or a smaller model"
+    );
+    Ok(available - needed)
+}
+
+fn host_memory() -> usize {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     // A container's page cache counts as used, but gives way.
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    let (available, needed) = (system.available_memory().min(limit), weights as u64 + RESERVE);
-    let [has, needs] = [available, needed].map(|bytes| bytes as f64 / 1e9);
-    ensure!(
-        available > needed,
-        "the model needs {needs:.1} GB of memory, but {has:.1} GB is available; try --quantize int8, a GGUF file or a smaller model"
-    );
-    Ok((available - needed) as usize)
+    system.available_memory().min(limit) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::lm::{LanguageModel, Sampling};
+
+    /// The same bucket comes up more than twice, so it runs directly, is recorded, and is replayed on other rows.
+    #[test]
+    fn a_model_on_the_emulated_gpu_scores_and_samples_as_on_the_cpu() {
+        let options = Options { kv_cache_bytes: 1 << 20, ..Options::default() };
+        let [gpu, cpu] = [Ops::emulated_gpu(), Ops::new(Some(Kernel::Plain)).unwrap()].map(|ops| {
+            let engine = Engine::load_with(ops, Path::new("random:tiny"), &options).unwrap();
+            let (session, prompt) = (engine.session(), "Walk to the table, 0123456789. ".repeat(17));
+            let mut results = Vec::new();
+            for choices in [["12", "34"], ["567", "89"], ["3210", "32"], ["77", "888"], ["999", "444"], ["6543", "0"]] {
+                results.extend(session.score(&prompt.as_str().into(), &choices.map(String::from)).unwrap());
+            }
+            let sampling =
+                Sampling { temperature: 0.0, max_tokens: 4, grammar: Some("[a-c]{9}".into()), ..Sampling::default() };
+            results.push(session.sample(&prompt.into(), &sampling).unwrap()[0].logprob);
+            results
+        });
+        assert!(gpu.iter().zip(&cpu).all(|(gpu, cpu)| (gpu - cpu).abs() < 2e-3), "{gpu:?}\n{cpu:?}");
+    }
+
+    #[test]
+    fn a_model_that_does_not_fit_the_gpu_is_refused_with_the_numbers() {
+        let refusal = Engine::load_with(Ops::emulated_gpu(), Path::new("random:llama-2-7b"), &Options::default()).err();
+        assert!(refusal.unwrap().to_string().contains("needs 14.7 GB of memory, but 4.3 GB is available"));
+    }
 }

@@ -8,8 +8,8 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
+use super::ops::readout::Readout;
 use super::passes::{Answer, Request};
-use super::readout::Readout;
 
 /// Readings in one generation: some tens of megabytes, and far more than the episodes in play produce.
 const GENERATION: usize = 1 << 19;

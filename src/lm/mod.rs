@@ -14,12 +14,12 @@ mod kv_tree;
 mod memo;
 mod ops;
 mod passes;
-mod readout;
 mod sample;
 mod scheduler;
 mod score;
 mod session;
 mod tokenizer;
+mod workspace;
 
 use std::ops::Range;
 use std::time::Duration;
@@ -32,7 +32,7 @@ pub use chat::chat_template;
 pub use embed::Bert;
 pub use engine::{Engine, Options};
 pub use files::{Preset, Progress, Source, cache_folder, presets};
-pub use ops::{Check, Kernel, Ops, check};
+pub use ops::{Check, Device, Kernel, Ops, check};
 pub use session::Session;
 
 /// A token's id.

@@ -4,18 +4,17 @@ use std::mem::take;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use candle_core::{Device, Tensor};
-use rayon::prelude::*;
+use candle_core::Tensor;
 use rustc_hash::FxHashMap;
 
 use super::decoder::Decoder;
 use super::kv_tree::{Found, KvTree};
+use super::ops::readout::{self, Reading, Readout};
 use super::ops::{Batch, Ops, Slot};
-use super::readout::{Reading, Readout};
 use super::{Token, shared_prefix};
 
-/// Enough rows to hide the reading of the weights, and few enough to keep the activations in cache.
-const MAX_ROWS: usize = 240;
+/// Of one pass, as each may need a row of logits.
+pub const MAX_READS: usize = 240;
 
 /// Queries under one prompt.
 pub struct Request {
@@ -117,7 +116,7 @@ impl Model {
                     }
                     let is_wanted = path.len() == length && !self.states.contains_key(&slot);
                     if (new || is_wanted) && !pass.rows.contains_key(&slot) {
-                        if pass.batch.len() == MAX_ROWS {
+                        if pass.batch.len() == self.ops.max_rows() {
                             self.run(take(&mut pass), &mut answers)?;
                         }
                         pass.rows.insert(slot, pass.batch.len() as u32);
@@ -128,7 +127,7 @@ impl Model {
                     }
                 }
                 pass.reads.push(Read { slot: path[length - 1], readout, request: index, query });
-                if pass.reads.len() == MAX_ROWS {
+                if pass.reads.len() == MAX_READS {
                     self.run(take(&mut pass), &mut answers)?;
                 }
                 before = Some(tail);
@@ -138,10 +137,10 @@ impl Model {
         Ok(answers)
     }
 
-    fn run(&mut self, Pass { batch, tokens, rows, kept, reads }: Pass, answers: &mut [Answer]) -> Result<()> {
+    fn run(&mut self, Pass { mut batch, tokens, rows, kept, reads }: Pass, answers: &mut [Answer]) -> Result<()> {
         let wanted = distinct(reads.iter().filter_map(|read| rows.get(&read.slot).copied()).chain(kept));
         if !tokens.is_empty()
-            && let Some(hidden) = self.decoder.forward(&batch, &tokens, &wanted)?
+            && let Some(hidden) = self.decoder.forward(&mut batch, &tokens, &wanted)?
         {
             self.states.extend(wanted.iter().map(|&row| batch.slots()[row as usize]).zip(hidden.to_vec2()?));
         }
@@ -150,20 +149,17 @@ impl Model {
         }
         let slots = distinct(reads.iter().map(|read| read.slot));
         let hidden = slots.iter().map(|slot| &self.states[slot][..]).collect::<Vec<_>>().concat();
-        let hidden = Tensor::from_vec(hidden, (slots.len(), ()), &Device::Cpu)?;
+        let hidden = Tensor::from_vec(hidden, (slots.len(), ()), self.ops.device())?;
         let allowed: Option<Vec<_>> = reads.iter().map(|read| read.readout.allowed()).collect();
-        let columns = allowed.map(|allowed| distinct(allowed.into_iter().flatten().copied()));
-        let logits = self.decoder.logits(&hidden, columns.as_deref())?.to_vec2::<f32>()?;
-
-        let place = |sorted: &[u32], value: u32| sorted.partition_point(|&other| other < value);
-        let readings = reads.par_iter().map(|read| {
-            let logits = &logits[place(&slots, read.slot)];
-            let logit =
-                |&token: &Token| logits[columns.as_ref().map_or(token as usize, |columns| place(columns, token))];
-            let allowed: Option<Vec<f32>> = read.readout.allowed().map(|allowed| allowed.iter().map(logit).collect());
-            read.readout.read(self.ops, allowed.as_ref().unwrap_or(logits), self.known_tokens)
-        });
-        for (read, readings) in reads.iter().zip(readings.collect::<Result<Vec<_>>>()?) {
+        // A GPU has all the logits sooner than it has gathered some weights.
+        let columns = allowed
+            .filter(|_| self.ops.gpu().is_none())
+            .map(|allowed| distinct(allowed.into_iter().flatten().copied()));
+        let logits = self.decoder.logits(&hidden, columns.as_deref())?;
+        let rows: Vec<_> =
+            reads.iter().map(|read| (slots.partition_point(|&slot| slot < read.slot), read.readout)).collect();
+        let readings = readout::read(self.ops, &logits, columns.as_deref(), &rows, self.known_tokens)?;
+        for (read, readings) in reads.iter().zip(readings) {
             answers[read.request].readings[read.query] = readings;
         }
         Ok(())

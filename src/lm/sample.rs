@@ -8,8 +8,8 @@ use llguidance::Matcher;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
+use super::ops::readout::{Draw, Reading, Readout};
 use super::passes::{Query, Request};
-use super::readout::{Draw, Reading, Readout};
 use super::scheduler::fitting;
 use super::tokenizer::Tokenizer;
 use super::{MAX_SAMPLES, Prompt, Sample, Sampling, Session, Token};

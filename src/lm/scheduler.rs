@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow};
@@ -16,12 +17,14 @@ enum Message {
     Open(usize, Sender<Reply>),
     Ask(usize, Request),
     Close(usize),
+    Stop,
 }
 
 /// The thread ends when this is dropped.
 pub struct Scheduler {
     messages: Sender<Message>,
     calls: AtomicUsize,
+    thread: Option<JoinHandle<()>>,
 }
 
 /// A series of requests in quick succession, such as the steps of sampling. The engine waits for the next request of
@@ -37,14 +40,22 @@ const STOPPED: &str = "the engine thread has stopped";
 impl Scheduler {
     pub fn start(model: Model, pool: ThreadPool) -> Result<Self> {
         let (messages, inbox) = channel();
-        std::thread::Builder::new().name("engine".into()).spawn(move || serve(model, &pool, &inbox))?;
-        Ok(Self { messages, calls: AtomicUsize::new(0) })
+        let thread = std::thread::Builder::new().name("engine".into()).spawn(move || serve(model, &pool, &inbox))?;
+        Ok(Self { messages, calls: AtomicUsize::new(0), thread: Some(thread) })
     }
 
     pub fn open(&self) -> Result<Call<'_>> {
         let (id, (sender, replies)) = (self.calls.fetch_add(1, Relaxed), channel());
         self.messages.send(Message::Open(id, sender)).ok().context(STOPPED)?;
         Ok(Call { id, messages: &self.messages, replies })
+    }
+}
+
+impl Drop for Scheduler {
+    /// Waits until the model's memory is free, so that the next one can have it and the process does not end meanwhile.
+    fn drop(&mut self) {
+        self.messages.send(Message::Stop).ok();
+        self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -69,6 +80,8 @@ fn serve(mut model: Model, pool: &ThreadPool, inbox: &Receiver<Message>) {
             Some(Message::Open(id, replies)) => drop(callers.insert(id, replies)),
             Some(Message::Ask(id, request)) => drop(waiting.insert(id, request)),
             Some(Message::Close(id)) => drop(callers.remove(&id)),
+            // A GPU frees memory only for a thread that it has met.
+            Some(Message::Stop) => return drop(model.ops.device().synchronize()),
             None if !ready => return,
             None => {
                 // The oldest calls that fit together go first. With more, they would evict each other at every step.

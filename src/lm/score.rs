@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
+use super::ops::readout::Readout;
 use super::passes::{Query, Request};
-use super::readout::Readout;
 use super::{MAX_SAMPLES, Prompt, Session, Token, shared_prefix};
 
 pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>> {

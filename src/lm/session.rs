@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::kv_tree::{Found, KvTree};
 use super::ops::Slot;
+use super::ops::readout::{Reading, Readout};
 use super::passes::{Answer, Query, Request};
-use super::readout::{Reading, Readout};
 use super::scheduler::Call;
 use super::{Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tokens, shared_prefix};
 

@@ -38,12 +38,8 @@ impl Arm {
         for run in runs {
             for episode in run.episodes(slim)? {
                 if let Some(other) = places.insert((episode.id.clone(), episode.repeat), &run.folder) {
-                    doubled.push(format!(
-                        "\n  {} is in both {} and {}",
-                        episode.id,
-                        other.display(),
-                        run.folder.display()
-                    ));
+                    let (Episode { id, repeat, .. }, first, second) = (&episode, other.display(), run.folder.display());
+                    doubled.push(format!("\n  {id}, repeat {repeat}, is in both {first} and {second}"));
                 }
                 episodes.push(episode);
             }
@@ -133,7 +129,8 @@ fn label(run: &Run, groups: &[Vec<Run>]) -> Result<String> {
         true => defaults.get(name) != Some(value),
         false => differs(name, value),
     });
-    Ok(own.sorted_by_key(|&(name, _)| name).fold(run.method.clone(), |label, (name, value)| {
+    let warning = if run.settings.contains_key("weights") { " (random weights, timing only)" } else { "" };
+    Ok(own.sorted_by_key(|&(name, _)| name).fold(run.method.clone() + warning, |label, (name, value)| {
         // Hashes go by the names that they were given, if those tell them apart.
         let clear =
             |given: &&Value| peers(name).all(|other| other.about[name] != **given || other.settings[name] == *value);

@@ -47,7 +47,7 @@ fn the_shipped_study_goes_from_the_search_to_a_table_beside_the_paper() {
     json(place.path(), "eval --experiment study.toml --method rhp,qd --model . --only test-00* --repeats 1 --out run");
     let table = &json(place.path(), "report run --table transport")["tables"]["transport"];
     let paper: Vec<_> = table.as_array().unwrap().iter().map(|row| row["paper_total"].clone()).collect();
-    assert_eq!(json!(paper), json!([0.28, 0.39, 0.41, 0.41, 0.31, null, null, null, null]));
+    assert_eq!(json!(paper), json!([0.28, 0.39, 0.41, 0.41, 0.31, null, null, null, null, null, null, null]));
 }
 
 #[test]

@@ -23,15 +23,26 @@ pub struct Checkpoint {
 
 #[derive(Clone)]
 pub struct Stored {
-    pub(super) file: Arc<Path>,
-    pub(super) offset: u64,
+    pub(super) place: Place,
     pub(super) dtype: GgmlDType,
     pub(super) shape: Vec<usize>,
     /// The size of a head whose two rotary halves are stored as alternating rows.
     pub(super) interleaved: Option<usize>,
 }
 
+#[derive(Clone)]
+pub enum Place {
+    /// With the offset in it.
+    File(Arc<Path>, u64),
+    /// Made up from this seed.
+    Random(u64),
+}
+
 impl Checkpoint {
+    pub fn is_quantized(&self) -> bool {
+        self.tensors.values().any(|stored| stored.dtype.block_size() > 1)
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.tensors.contains_key(name)
     }
@@ -62,6 +73,9 @@ impl Checkpoint {
     pub fn bytes(&self, ops: Ops, int8: bool) -> Result<usize> {
         let bytes = |stored: &Stored| {
             let format = if ops.is_plain() { Format::F32 } else { Format::new(stored.dtype, stored.dims().1, int8)? };
+            if ops.gpu().is_some() && stored.dtype.block_size() > 1 {
+                return Ok(stored.dims().0 * stored.row_bytes());
+            }
             Ok(format.bytes(stored.shape.iter().product()))
         };
         self.tensors.values().map(bytes).sum()
@@ -84,17 +98,25 @@ impl Matrix for Stored {
     }
 
     fn read(&self, first: usize, bytes: &mut [u8]) -> Result<()> {
+        let (path, offset) = match &self.place {
+            Place::File(path, offset) => (path, offset),
+            Place::Random(seed) => {
+                let rows = (first as u64..).zip(bytes.chunks_mut(self.row_bytes()));
+                rows.for_each(|(row, bytes)| super::random::fill(seed ^ row, self.dtype, self.shape.len() == 1, bytes));
+                return Ok(());
+            }
+        };
         let stored_row = |row: usize| {
             self.interleaved.map_or(row, |dim| row - row % dim + 2 * (row % (dim / 2)) + row % dim / (dim / 2))
         };
         let at_once = if self.interleaved.is_some() { self.row_bytes() } else { bytes.len().max(1) };
-        let read = File::open(&self.file).and_then(|mut file| {
+        let read = File::open(path).and_then(|mut file| {
             (first..).zip(bytes.chunks_mut(at_once)).try_for_each(|(row, bytes)| {
-                file.seek(SeekFrom::Start(self.offset + (stored_row(row) * self.row_bytes()) as u64))?;
+                file.seek(SeekFrom::Start(offset + (stored_row(row) * self.row_bytes()) as u64))?;
                 file.read_exact(bytes)
             })
         });
-        read.with_context(|| format!("cannot read {}", self.file.display()))
+        read.with_context(|| format!("cannot read {}", path.display()))
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use candle_core::quantized::gguf_file::{Content, TensorInfo, Value};
 use serde_json::json;
 
-use super::checkpoint::{AGAIN, Checkpoint, Stored, open_weights};
+use super::checkpoint::{AGAIN, Checkpoint, Place, Stored, open_weights};
 use super::pieces::{self, Piece};
 use super::{Config, Vocabulary};
 use crate::lm::ops::Matrix;
@@ -70,7 +70,7 @@ impl Gguf {
 
     fn stored(&self, info: &TensorInfo) -> Stored {
         let (offset, shape) = (self.content.tensor_data_offset.saturating_add(info.offset), info.shape.dims().into());
-        Stored { file: self.path.clone(), offset, dtype: info.ggml_dtype, shape, interleaved: None }
+        Stored { place: Place::File(self.path.clone(), offset), dtype: info.ggml_dtype, shape, interleaved: None }
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -118,7 +118,8 @@ impl Gguf {
             let mut stored = self.stored(info);
             let bytes = stored.shape.iter().fold(1.0, |count, &size| count * size as f64) / stored.dims().1 as f64
                 * stored.row_bytes() as f64;
-            ensure!(stored.offset as f64 + bytes <= self.size as f64, "it is cut off at {} bytes; {AGAIN}", self.size);
+            let start = self.content.tensor_data_offset.saturating_add(info.offset);
+            ensure!(start as f64 + bytes <= self.size as f64, "it is cut off at {} bytes; {AGAIN}", self.size);
             if self.family() == "llama" && (name.contains(".attn_q.") || name.contains(".attn_k.")) {
                 ensure!(name.ends_with("weight"), "{name} is not supported in a Llama model");
                 stored.interleaved = Some(dim);

@@ -6,6 +6,7 @@ mod folder;
 mod gguf;
 mod hub;
 mod pieces;
+mod random;
 mod safetensors;
 mod source;
 
@@ -16,6 +17,7 @@ use anyhow::Result;
 pub use checkpoint::Checkpoint;
 pub use config::Config;
 pub use hub::{Progress, cache_folder};
+pub use random::Random;
 pub use source::{Preset, Source, presets};
 
 use super::Token;
@@ -24,6 +26,7 @@ use gguf::Gguf;
 pub enum ModelFiles {
     Folder(PathBuf),
     Gguf(Gguf),
+    Random(Random),
 }
 
 /// All that a model's files say about text.
@@ -39,8 +42,11 @@ pub struct Vocabulary {
 }
 
 impl ModelFiles {
-    /// `path` is a folder in the layout of transformers, or a GGUF file.
+    /// `path` is a folder in the layout of transformers, a GGUF file, or `random:<shape>`.
     pub fn open(path: &Path) -> Result<Self> {
+        if let Some(shape) = Random::shape(path) {
+            return Random::new(shape).map(Self::Random);
+        }
         Ok(if path.is_file() { Self::Gguf(Gguf::open(path)?) } else { Self::Folder(path.into()) })
     }
 
@@ -48,6 +54,7 @@ impl ModelFiles {
         match self {
             Self::Folder(folder) => folder::config(folder),
             Self::Gguf(gguf) => gguf.explained(Gguf::config),
+            Self::Random(random) => Ok(random.config.clone()),
         }
     }
 
@@ -55,6 +62,7 @@ impl ModelFiles {
         match self {
             Self::Folder(folder) => safetensors::open(folder),
             Self::Gguf(gguf) => gguf.explained(Gguf::checkpoint),
+            Self::Random(random) => Ok(random.checkpoint()),
         }
     }
 
@@ -62,11 +70,15 @@ impl ModelFiles {
         match self {
             Self::Folder(folder) => folder::vocabulary(folder),
             Self::Gguf(gguf) => gguf.explained(Gguf::vocabulary),
+            Self::Random(_) => Random::vocabulary(),
         }
     }
 }
 
 /// SHA-256 over a model's weights, settings and tokenizer.
 pub fn digest(path: &Path) -> Result<String> {
+    if let Some(shape) = Random::shape(path) {
+        return Ok(crate::text::sha256(shape));
+    }
     crate::text::sha256_of_files(&if path.is_file() { vec![path.into()] } else { folder::files(path)? })
 }

@@ -11,7 +11,7 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 use serde::Deserialize;
 
-use super::checkpoint::{AGAIN, Checkpoint, Stored, open_weights};
+use super::checkpoint::{AGAIN, Checkpoint, Place, Stored, open_weights};
 use crate::text::read_json;
 
 pub const INDEX: &str = "model.safetensors.index.json";
@@ -80,7 +80,10 @@ fn shard(path: Arc<Path>) -> Result<Vec<(String, Stored)>> {
             _ => return None,
         };
         let offset = 8 + length + info.data_offsets.0 as u64;
-        Some((name, Stored { file: path.clone(), offset, dtype, shape: info.shape.clone(), interleaved: None }))
+        Some((
+            name,
+            Stored { place: Place::File(path.clone(), offset), dtype, shape: info.shape.clone(), interleaved: None },
+        ))
     });
     Ok(stored.collect())
 }

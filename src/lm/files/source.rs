@@ -35,7 +35,7 @@ pub fn presets() -> &'static [Preset] {
 /// Where a model's files are, or can be fetched.
 #[derive(Clone, Debug)]
 pub enum Source {
-    /// A folder or a GGUF file.
+    /// A folder, a GGUF file or `random:<shape>`.
     Path(PathBuf),
     Hub {
         repo: String,
@@ -51,7 +51,7 @@ impl Source {
         if let Some(preset) = preset.filter(|_| !path.join(CONFIG).exists()) {
             return Ok(preset.into());
         }
-        if path.exists() {
+        if path.exists() || super::Random::shape(path).is_some() {
             return Ok(Self::Path(path.into()));
         }
         ensure!(

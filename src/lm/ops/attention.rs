@@ -18,11 +18,14 @@ use super::{Batch, Columns, Heads, LayerCache, Ops, Slot, elements, elements_mut
 const QUERIES: usize = 30;
 
 /// Sets `out`, `(rows, query heads * dim)`, for the queries in `qkv`, whose keys and values are already in `cache`.
-pub fn attend(ops: Ops, batch: &Batch, qkv: &Tensor, cache: &LayerCache, out: &Tensor) -> Result<()> {
-    if ops.is_plain() {
-        return out.slice_set(&plain(batch, qkv, cache)?.contiguous()?, 0, 0);
+pub fn attend(ops: Ops, batch: &Batch, qkv: &Tensor, cache: &LayerCache, out: &Tensor) -> anyhow::Result<()> {
+    if let Some(gpu) = ops.gpu() {
+        return gpu.attend(batch, qkv, cache, out);
     }
-    out.inplace_op3(qkv, &cache.vectors, &Attention { ops, batch, heads: cache.heads, window: cache.window })
+    if ops.is_plain() {
+        return Ok(out.slice_set(&plain(batch, qkv, cache)?.contiguous()?, 0, 0)?);
+    }
+    Ok(out.inplace_op3(qkv, &cache.vectors, &Attention { ops, batch, heads: cache.heads, window: cache.window })?)
 }
 
 fn plain(batch: &Batch, qkv: &Tensor, cache: &LayerCache) -> Result<Tensor> {

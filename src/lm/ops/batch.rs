@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Tree;
+
 /// Where one token's keys and values are kept.
 pub type Slot = u32;
 
@@ -14,6 +16,8 @@ pub struct Batch {
     runs: Vec<Run>,
     slots: Vec<Slot>,
     positions: Vec<usize>,
+    /// Its form on a GPU.
+    staged: Option<Tree>,
 }
 
 struct Run {
@@ -35,6 +39,7 @@ impl Batch {
     pub fn push(&mut self, path: &[Slot]) {
         let Some((&slot, above)) = path.split_last() else { return };
         let row = self.len();
+        self.staged = None;
         match self.runs.last_mut() {
             Some(run) if run.path.last() == above.last() => {
                 run.path.push(slot);
@@ -56,6 +61,19 @@ impl Batch {
 
     pub fn positions(&self) -> &[usize] {
         &self.positions
+    }
+
+    pub(super) fn stage(&mut self, tree: Tree) {
+        self.staged = Some(tree);
+    }
+
+    pub(super) fn staged(&self) -> Option<&Tree> {
+        self.staged.as_ref()
+    }
+
+    /// The highest that any row reads or writes.
+    pub(super) fn last_slot(&self) -> Slot {
+        self.runs.iter().flat_map(|run| &run.path).copied().max().unwrap_or(0)
     }
 
     /// The slots that each row attends to.

@@ -53,20 +53,28 @@ pub struct LayerCache {
 }
 
 impl LayerCache {
-    pub fn new(heads: Heads, window: Option<usize>, slots: usize) -> Result<Self> {
+    pub fn new(ops: Ops, heads: Heads, window: Option<usize>, slots: usize) -> Result<Self> {
         let shape = (slots.next_multiple_of(PAGE) * 2 * heads.kv, heads.stride());
+        let window = window.unwrap_or(usize::MAX);
+        if !ops.device().is_cpu() {
+            return Ok(Self { heads, window, vectors: Tensor::zeros(shape, DType::F16, ops.device())? });
+        }
         // Unlike `Tensor::zeros`, this takes no memory until it is written.
         let zeros = bytemuck::try_zeroed_vec::<f16>(shape.0 * shape.1)
             .map_err(|()| anyhow!("not enough memory for the KV cache; lower --kv-cache-mb"))?;
         #[cfg(target_os = "linux")]
         prefer_large_pages(bytemuck::cast_slice(&zeros));
-        Ok(Self { heads, window: window.unwrap_or(usize::MAX), vectors: Tensor::from_vec(zeros, shape, &Device::Cpu)? })
+        Ok(Self { heads, window, vectors: Tensor::from_vec(zeros, shape, &Device::Cpu)? })
+    }
+
+    pub(super) fn holds(&self, slot: Slot) -> bool {
+        self.heads.row(slot, 2 * self.heads.kv - 1) < self.vectors.dims()[0]
     }
 
     /// Writes the keys and values in each row of `qkv` to that row's slot.
-    pub fn store(&self, ops: Ops, slots: &[Slot], qkv: &Tensor) -> Result<()> {
+    pub(super) fn store(&self, ops: Ops, slots: &[Slot], qkv: &Tensor) -> Result<()> {
         let heads = self.heads;
-        if !ops.is_plain() {
+        if !ops.is_plain() && ops.gpu().is_none() {
             return Ok(self.vectors.inplace_op2(qkv, &Store { heads, slots })?);
         }
         let kv = qkv.narrow(1, heads.query * heads.dim, 2 * heads.kv * heads.dim)?.reshape(((), heads.dim))?;

@@ -1,10 +1,36 @@
-//! The choice of vector instructions, made at run time.
+//! The choice of device and of vector instructions, made at run time.
 
 use std::fmt;
+use std::str::FromStr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-/// A family of CPU kernels.
+use super::Gpu;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Device {
+    /// The first GPU if there is one and this build has CUDA, and otherwise the CPU.
+    #[default]
+    Auto,
+    Cpu,
+    Cuda(usize),
+}
+
+impl FromStr for Device {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once(':') {
+            None if text == "auto" => Ok(Self::Auto),
+            None if text == "cpu" => Ok(Self::Cpu),
+            None if text == "cuda" => Ok(Self::Cuda(0)),
+            Some(("cuda", index)) if let Ok(index) = index.parse::<u16>() => Ok(Self::Cuda(index.into())),
+            _ => bail!("choose auto, cpu, cuda or cuda:N"),
+        }
+    }
+}
+
+/// A family of kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Kernel {
     /// AVX-512 with bf16 dot products, whose activations are rounded to bf16
@@ -17,8 +43,11 @@ pub enum Kernel {
     Neon,
     /// Whatever the compiler makes of plain loops
     Portable,
-    /// Stock candle ops in f32: the slow reference
+    /// Stock candle ops in f32, on either device: the slow reference
     Plain,
+    /// The fast ones of a GPU.
+    #[value(skip)]
+    Cuda,
     /// The tiles and arithmetic of `Avx512Bf16` in plain loops, so that any machine can test them.
     #[cfg(test)]
     Emulated,
@@ -42,36 +71,90 @@ impl Kernel {
             Self::Avx2 => has!("avx2") && has!("fma") && has!("f16c"),
             #[cfg(target_arch = "aarch64")]
             Self::Neon => std::arch::is_aarch64_feature_detected!("dotprod"),
-            _ => !matches!(self, Self::Avx512Bf16 | Self::Avx512 | Self::Avx2 | Self::Neon),
+            _ => !matches!(self, Self::Avx512Bf16 | Self::Avx512 | Self::Avx2 | Self::Neon | Self::Cuda),
         }
     }
 }
 
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |value| f.pad(value.get_name()))
+        f.pad(clap::ValueEnum::to_possible_value(self).as_ref().map_or("cuda", |value| value.get_name()))
     }
 }
 
-/// A kernel that this CPU is known to run. Holding one is what makes [`dispatch`] sound.
+/// A device, and kernels that it is known to run. Holding one is what makes [`dispatch`] sound.
 #[derive(Clone, Copy, Debug)]
-pub struct Ops(Kernel);
+pub struct Ops {
+    kernel: Kernel,
+    gpu: Option<&'static Gpu>,
+}
 
 impl Ops {
-    /// The given kernel, or the fastest one.
+    /// The given kernel on the CPU, or the fastest one.
     pub fn new(kernel: Option<Kernel>) -> Result<Self> {
         let best = Kernel::available()[0];
         let kernel = kernel.unwrap_or(best);
         ensure!(kernel.is_available(), "this CPU cannot run the {kernel} kernels; the fastest it has is {best}");
-        Ok(Self(kernel))
+        Ok(Self { kernel, gpu: None })
+    }
+
+    /// A kernel for the CPU makes that the automatic choice. A GPU that is there but cannot be used is an error.
+    pub fn on(device: Device, kernel: Option<Kernel>) -> Result<Self> {
+        let suits_gpu = kernel.is_none_or(|kernel| matches!(kernel, Kernel::Plain | Kernel::Cuda));
+        let gpu = match device {
+            Device::Auto if suits_gpu && Gpu::exists() => Some(Gpu::open(0)?),
+            Device::Auto | Device::Cpu => None,
+            Device::Cuda(ordinal) => {
+                ensure!(suits_gpu, "those kernels are for the CPU; leave out --kernel and TREE_PLANNER_KERNEL");
+                Some(Gpu::open(ordinal)?)
+            }
+        };
+        gpu.map_or_else(|| Self::new(kernel), |gpu| Ok(Self { kernel: kernel.unwrap_or(Kernel::Cuda), gpu: Some(gpu) }))
+    }
+
+    #[cfg(test)]
+    pub(in crate::lm) fn emulated_gpu() -> Self {
+        Self { kernel: Kernel::Cuda, gpu: Some(Gpu::emulated()) }
     }
 
     pub fn kernel(self) -> Kernel {
-        self.0
+        self.kernel
+    }
+
+    /// What to do if the kernels fail their check.
+    pub fn advice(self) -> &'static str {
+        match self.gpu {
+            Some(_) => "build again for this card, with its CUDA_COMPUTE_CAP, or use --kernel plain or --device cpu",
+            None => "choose others with --kernel",
+        }
+    }
+
+    /// `cpu`, or the GPU's number and name.
+    pub fn device_name(self) -> &'static str {
+        self.gpu.map_or("cpu", |gpu| &gpu.name)
+    }
+
+    /// The memory that is free on the GPU, if that is the device.
+    pub fn free_device_bytes(self) -> Result<Option<usize>> {
+        self.gpu.map(Gpu::free_bytes).transpose()
+    }
+
+    pub(in crate::lm) fn device(self) -> &'static candle_core::Device {
+        self.gpu.map_or(&candle_core::Device::Cpu, |gpu| &gpu.device)
+    }
+
+    /// The GPU, if its fast kernels are the ones in use.
+    pub(in crate::lm) fn gpu(self) -> Option<&'static Gpu> {
+        self.gpu.filter(|_| !self.is_plain())
     }
 
     pub(in crate::lm) fn is_plain(self) -> bool {
-        self.0 == Kernel::Plain
+        self.kernel == Kernel::Plain
+    }
+
+    /// Of one pass. On a CPU, enough to hide the reading of the weights and few enough to keep the activations in cache.
+    pub(in crate::lm) fn max_rows(self) -> usize {
+        if self.gpu().is_some() { 2048 } else { 240 }
     }
 }
 

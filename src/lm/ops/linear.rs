@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use anyhow::Result;
 use candle_core::quantized::ggml_file;
-use candle_core::{CpuStorage, Device, InplaceOp2, Layout, Tensor};
+use candle_core::{CpuStorage, DType, Device, InplaceOp2, Layout, Tensor};
 use rayon::prelude::*;
 
+use super::gpu::Weights;
 use super::packed::{Format, Matrix, Packed};
 use super::quant::{Block, INT8};
 use super::{Columns, Ops, elements, elements_mut};
@@ -16,6 +17,7 @@ pub enum Linear {
     Packed(Vec<Packed>),
     /// `(outputs, inputs)` in f32.
     Plain(Tensor),
+    Gpu(Weights),
 }
 
 #[derive(Clone, Copy)]
@@ -25,11 +27,21 @@ enum Output<'a> {
     Some(&'a [u32]),
 }
 
+/// Matrices of one type and width as they are stored, one after the other.
+pub(super) fn bytes<M: Matrix>(matrices: &[M]) -> Result<Vec<u8>> {
+    const ROWS: usize = 256;
+    let mut bytes = vec![0; matrices.iter().map(|matrix| matrix.dims().0 * matrix.row_bytes()).sum()];
+    matrices.iter().try_fold(&mut bytes[..], |rest, matrix| {
+        let (own, rest) = rest.split_at_mut(matrix.dims().0 * matrix.row_bytes());
+        let parts = own.par_chunks_mut((ROWS * matrix.row_bytes()).max(1)).enumerate();
+        parts.try_for_each(|(part, bytes)| matrix.read(part * ROWS, bytes)).map(|()| rest)
+    })?;
+    Ok(bytes)
+}
+
 /// A whole matrix in f32, by candle's own decoding.
 pub fn dequantize(matrix: &impl Matrix) -> Result<Tensor> {
-    let (outputs, inputs) = matrix.dims();
-    let mut bytes = vec![0; outputs * matrix.row_bytes()];
-    matrix.read(0, &mut bytes)?;
+    let ((outputs, inputs), bytes) = (matrix.dims(), bytes(std::slice::from_ref(matrix))?);
     Ok(ggml_file::qtensor_from_ggml(matrix.dtype(), &bytes, vec![outputs, inputs], &Device::Cpu)?
         .dequantize(&Device::Cpu)?)
 }
@@ -38,6 +50,9 @@ impl Linear {
     /// With `int8`, weights in floating point are rounded to bytes.
     pub fn new<M: Matrix>(ops: Ops, matrices: &[M], int8: bool) -> Result<Self> {
         let format = |matrix: &M| Format::new(matrix.dtype(), matrix.dims().1, int8);
+        if let Some(gpu) = ops.gpu() {
+            return Ok(Self::Gpu(Weights::new(gpu, matrices, int8)?));
+        }
         if !ops.is_plain() {
             let packed = matrices.iter().map(|matrix| Packed::new(ops, matrix, format(matrix)?));
             return Ok(Self::Packed(packed.collect::<Result<_>>()?));
@@ -51,7 +66,14 @@ impl Linear {
             }
             _ => dequantize(matrix),
         };
-        Ok(Self::Plain(Tensor::cat(&matrices.iter().map(plain).collect::<Result<Vec<_>>>()?, 0)?))
+        Ok(Self::Plain(
+            Tensor::cat(&matrices.iter().map(plain).collect::<Result<Vec<_>>>()?, 0)?.to_device(ops.device())?,
+        ))
+    }
+
+    /// On a GPU, the type of input at which a product can be part of a graph.
+    pub fn input(&self) -> Option<DType> {
+        if let Self::Gpu(weights) = self { weights.input() } else { None }
     }
 
     /// Sets `out`, `(rows, outputs)`, to the product with `x`, `(rows, inputs)`.
@@ -72,6 +94,11 @@ impl Linear {
     fn apply(&self, x: &Tensor, out: &Tensor, output: Output) -> Result<()> {
         let y = match self {
             Self::Packed(matrices) => return Ok(out.inplace_op2(x, &Multiply { matrices, output })?),
+            Self::Gpu(weights) => match output {
+                Output::Set if weights.multiply_into(x, out, false)? => return Ok(()),
+                Output::Add if weights.multiply_into(x, out, true)? => return Ok(()),
+                _ => weights.product(x)?,
+            },
             Self::Plain(weights) => x.matmul(&weights.t()?)?,
         };
         let y = match output {
@@ -85,6 +112,7 @@ impl Linear {
     /// Rows of the first matrix in f32: an embedding that shares its memory with a tied output layer.
     pub fn rows(&self, rows: &[u32]) -> Result<Tensor> {
         Ok(match self {
+            Self::Gpu(weights) => weights.rows(rows)?,
             Self::Plain(weights) => weights.index_select(&Tensor::new(rows, weights.device())?, 0)?,
             Self::Packed(matrices) => {
                 let mut values = Vec::new();

@@ -1,7 +1,7 @@
 //! The decoder's hot operations as candle custom ops, each beside its plain form in stock candle ops.
 //!
-//! All `unsafe` code of the crate is below this module. A fast operation computes each row in an order that
-//! depends on that row alone, so neither the batch nor the threads can change a bit of its result.
+//! All `unsafe` code of the crate is below this module. On the CPU a fast operation computes each row in an order
+//! that depends on that row alone, so neither the batch nor the threads can change a bit of its result.
 //! Operations write into tensors that the caller keeps, because fresh memory for each would cost a tenth of a pass.
 
 #![allow(unsafe_code)]
@@ -10,6 +10,7 @@ mod attention;
 mod batch;
 mod cache;
 mod check;
+mod gpu;
 mod integer;
 mod kernel;
 mod linear;
@@ -18,6 +19,7 @@ mod math;
 mod neon;
 mod packed;
 mod quant;
+pub mod readout;
 mod rowwise;
 mod simd;
 mod tile;
@@ -27,12 +29,12 @@ mod x86;
 pub use attention::attend;
 pub use batch::{Batch, Slot};
 pub use cache::{Heads, LayerCache};
-pub use check::{Check, check};
-pub use kernel::{Kernel, Ops};
+pub use check::{Check, check, check_for};
+pub use gpu::{Gpu, Graph, Tree, bucket};
+pub use kernel::{Device, Kernel, Ops};
 pub use linear::{Linear, dequantize};
-pub use math::exp_shifted;
 pub use packed::{Format, Matrix};
-pub use rowwise::{Norm, Qkv, gate};
+pub use rowwise::{Norm, Qkv, Vector, gate};
 
 use std::marker::PhantomData;
 

@@ -49,7 +49,7 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&Area) -> Result<()>) -> Result<Strin
 
 /// XML cannot hold control characters, escaped or not.
 fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() || c >= '\u{fffe}' && c <= '\u{ffff}' { ' ' } else { c }).collect()
+    text.chars().map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c }).collect()
 }
 
 impl Report {

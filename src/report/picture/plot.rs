@@ -68,7 +68,13 @@ fn plot(x: &str, y: &str, series: &[Series]) -> Result<String> {
             .build_cartesian_2d(0.0..widest * 1.08, 0.0..highest * 1.05)?;
         let tick = |value: &f64| format!("{}", (value * 1e4).round() / 1e4);
         let mut mesh = chart.configure_mesh();
-        mesh.x_desc(x).y_desc(y).label_style(FONT).x_labels(7).y_labels(7).x_label_formatter(&tick).y_label_formatter(&tick);
+        mesh.x_desc(x)
+            .y_desc(y)
+            .label_style(FONT)
+            .x_labels(7)
+            .y_labels(7)
+            .x_label_formatter(&tick)
+            .y_label_formatter(&tick);
         mesh.max_light_lines(0).bold_line_style(BLACK.mix(0.08)).draw()?;
         for (line, &((number, one), colour)) in (0..).zip(&shown) {
             let means = || one.points.iter().map(|(x, y)| (*x, y.mean));

@@ -1,9 +1,15 @@
 //! What is read from one row's logits.
 
 use anyhow::{Result, ensure};
+use candle_core::Tensor;
+use rayon::prelude::*;
 
-use super::Token;
-use super::ops::{Ops, exp_shifted};
+use super::Ops;
+use super::math::exp_shifted;
+use crate::lm::Token;
+
+pub(super) const NOT_FINITE: &str =
+    "the model's logits are not finite: its weights are damaged, or its activations overflow f16";
 
 pub enum Readout {
     /// The log-probabilities of these tokens under the whole vocabulary.
@@ -26,6 +32,27 @@ pub struct Reading {
     pub logprob: f64,
 }
 
+/// Answers reads, each from its row of `logits`. That has a column for each token of `columns`, or for all.
+pub fn read(
+    ops: Ops,
+    logits: &Tensor,
+    columns: Option<&[Token]>,
+    reads: &[(usize, &Readout)],
+    known: usize,
+) -> Result<Vec<Vec<Reading>>> {
+    if let (Some(gpu), None) = (ops.gpu(), columns) {
+        return gpu.read(logits, reads, known);
+    }
+    let logits = logits.to_vec2::<f32>()?;
+    let column =
+        |token: Token| columns.map_or(token as usize, |columns| columns.partition_point(|&other| other < token));
+    let read = |&(row, readout): &(usize, &Readout)| {
+        let allowed = readout.allowed().map(|allowed| allowed.iter().map(|&token| logits[row][column(token)]));
+        readout.read(ops, allowed.map(Vec::from_iter).as_ref().unwrap_or(&logits[row]), known)
+    };
+    reads.par_iter().map(read).collect()
+}
+
 impl Readout {
     /// The tokens whose logits are needed, if not all.
     pub fn allowed(&self) -> Option<&[Token]> {
@@ -36,11 +63,8 @@ impl Readout {
     }
 
     /// `logits` has an element for each allowed token. Those from `known` on stand for no text and are never drawn.
-    pub fn read(&self, ops: Ops, logits: &[f32], known: usize) -> Result<Vec<Reading>> {
-        ensure!(
-            logits.iter().fold(true, |finite, logit| finite & logit.is_finite()),
-            "the model's logits are not finite: its weights are damaged, or its keys and values overflow f16"
-        );
+    fn read(&self, ops: Ops, logits: &[f32], known: usize) -> Result<Vec<Reading>> {
+        ensure!(logits.iter().fold(true, |finite, logit| finite & logit.is_finite()), NOT_FINITE);
         let peak = peak(logits);
         let total = sum(&exp_shifted(ops, logits, peak, 1.0)).ln();
         let indices = match self {
