@@ -45,7 +45,7 @@ def serve(world: str, briefing: str, episodes: List[Json], play: Callable[[Json,
 
     def exchange(state: Json) -> Json:
         nonlocal request
-        send(state)
+        send(dict(state, number=request["number"]))
         request = receive()
         if request["type"] in ("reset", "close"):
             raise _Ended

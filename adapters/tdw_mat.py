@@ -66,6 +66,7 @@ class Episode:
             {
                 "id": room_id(room),
                 "kind": room.split()[0].strip("<>"),
+                "is_bedroom": room.startswith("<Bedroom>"),
                 "explored": marks[agent.rooms_explored.get(room)],
                 "way": self.way(self.api["center_of_room"](room)),
             }

@@ -16,7 +16,7 @@ use tree_planner::experiment::evolve::Evolution;
 use tree_planner::experiment::given::Plans;
 use tree_planner::experiment::runner::{Runner, Selection};
 use tree_planner::experiment::sweep::Experiment;
-use tree_planner::qd::{self, Archive, Parameters};
+use tree_planner::qd::{Archive, Parameters};
 use tree_planner::report::{Analysis, Format, Report};
 use tree_planner::world::Split;
 
@@ -25,6 +25,9 @@ use super::planner::{PlannerArgs, equip};
 use super::{Output, evolve, log, values};
 
 const MAX_REPEATS: usize = 10_000;
+
+/// With its file of seed policies.
+type Search = (Parameters, Option<PathBuf>);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,6 +61,9 @@ pub struct Args {
     /// Play every Nth episode, from the Ith on; I counts from 0
     #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = values::shard)]
     shard: (usize, usize),
+    /// Play the episodes that ended in an error again
+    #[arg(long)]
+    retry_errors: bool,
     /// Episodes that share forward passes; the results do not depend on it
     #[arg(long, value_name = "N", default_value = "8", value_parser = values::threads())]
     parallel: NonZeroUsize,
@@ -76,7 +82,7 @@ pub struct Args {
 
 impl Args {
     /// Takes from the experiment file whatever no flag gives, and returns its arms and its search.
-    fn merge(&mut self, matches: &ArgMatches) -> Result<(Vec<Arm>, Option<Parameters>)> {
+    fn merge(&mut self, matches: &ArgMatches) -> Result<(Vec<Arm>, Option<Search>)> {
         values::check(self.conditions.validate());
         let file = self.experiment.as_deref().map(Experiment::load).transpose()?.unwrap_or_default();
         let typed = |name: &str| matches.value_source(name) == Some(ValueSource::CommandLine);
@@ -86,8 +92,21 @@ impl Args {
         let scores_plans = arms.iter().any(|arm| arm.player == Player::Given);
         values::require(scores_plans == self.plans.is_some(), "--method given and --plans go together");
 
-        let Experiment { suite, scenes, only, repeats, model, quantize, seed, prompts, split, archive, evolve, .. } =
-            file;
+        let Experiment {
+            suite,
+            scenes,
+            only,
+            repeats,
+            model,
+            quantize,
+            seed,
+            prompts,
+            split,
+            archive,
+            evolve,
+            seeds,
+            ..
+        } = file;
         ensure!(
             repeats.is_none_or(|count| (1..=MAX_REPEATS).contains(&count)),
             "repeats must be from 1 to {MAX_REPEATS}"
@@ -103,7 +122,7 @@ impl Args {
         self.model.seed = seed.filter(|_| !typed("seed")).unwrap_or(self.model.seed);
         self.model.model = model.filter(|_| !typed("model")).unwrap_or(self.model.model.clone());
         let recovers = arms.iter().any(Arm::recovers);
-        Ok((arms, evolve.filter(|_| recovers && self.archive.is_none())))
+        Ok((arms, evolve.filter(|_| recovers && self.archive.is_none()).map(|parameters| (parameters, seeds))))
     }
 }
 
@@ -115,7 +134,8 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         log(format_args!("The suite lists {} programs under `unscored`; they are not played", suite.unscored.len()));
     }
     let (split, repeats) = (args.split.unwrap_or_default(), args.repeats.unwrap_or(1));
-    let selection = Selection { split, only: args.only.take(), repeats, shard: args.shard };
+    let selection =
+        Selection { split, only: args.only.take(), repeats, shard: args.shard, retry_errors: args.retry_errors };
     // All that can be refused before a model loads.
     selection.entries(&suite)?;
     arms.iter().try_for_each(|arm| arm.check(&suite))?;
@@ -127,8 +147,8 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
     let embeds = methods.map(|(method, settings)| method.embeds(settings)).reduce(|a, b| a || b);
     let kit = embeds.map(|embeds| args.planner.load(&args.model, embeds)).transpose()?;
     let equipment = equip(kit.as_ref(), &args.model, plans.as_ref())?;
-    if let Some((parameters, arm)) = search.as_ref().zip(arms.iter().find(|arm| arm.recovers())) {
-        let (seeds, conditions) = (&qd::seeds(&suite.world)?, &arm.conditions);
+    if let Some(((parameters, seeds), arm)) = search.as_ref().zip(arms.iter().find(|arm| arm.recovers())) {
+        let (seeds, conditions) = (&evolve::seeds(seeds.as_deref(), &suite, parameters)?, &arm.conditions);
         let evolution = Evolution { cases: &suite, seeds, parameters, conditions };
         archive = Some(evolve::search(&evolution, &args.out.join("archive"), &equipment)?);
     }

@@ -9,7 +9,7 @@ use tree_planner::experiment::case::Cases;
 use tree_planner::experiment::equipment::Equipment;
 use tree_planner::experiment::evolve::Evolution;
 use tree_planner::planner::Settings;
-use tree_planner::qd::{self, Added, Archive, Parameters, Statistics};
+use tree_planner::qd::{self, Added, Archive, Parameters, Policy, Statistics};
 use tree_planner::world::transport::Rules;
 
 use super::model::ModelArgs;
@@ -29,7 +29,7 @@ pub struct Args {
     scenes: Option<PathBuf>,
     /// A file of seed policies [default: those built in for the suite's world]
     #[arg(long, value_name = "FILE")]
-    seeds: Option<String>,
+    seeds: Option<PathBuf>,
     /// A search of minutes: 4 + 4 templates on 2 episodes each
     #[arg(long)]
     quick: bool,
@@ -63,7 +63,7 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
     let conditions = &Conditions { settings: args.settings, rules: args.rules, ..Conditions::default() };
     values::check(args.parameters.validate().and(conditions.validate()));
     let cases = &Cases::load(&args.suite, args.scenes.as_deref())?;
-    let seeds = &qd::seeds(args.seeds.as_deref().unwrap_or(&cases.world))?;
+    let seeds = &seeds(args.seeds.as_deref(), cases, &args.parameters)?;
     let evolution = Evolution { cases, seeds, parameters: &args.parameters, conditions };
     evolution.episodes()?;
 
@@ -76,6 +76,18 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         args.out.display()
     );
     args.output.print(statistics, text)
+}
+
+pub fn seeds(file: Option<&Path>, cases: &Cases, parameters: &Parameters) -> Result<Vec<Policy>> {
+    let seeds = qd::seeds(file, &cases.world)?;
+    if seeds.len() > parameters.population {
+        log(format_args!(
+            "The population has room for the first {} of the {} seeds",
+            parameters.population,
+            seeds.len()
+        ));
+    }
+    Ok(seeds)
 }
 
 /// Runs a search and tells of its progress.

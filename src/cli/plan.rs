@@ -9,7 +9,7 @@ use tree_planner::experiment::case::HOUSEHOLD;
 use tree_planner::planner::{Ending, Rollback, Settings, Task};
 use tree_planner::qd::{self, Archive};
 use tree_planner::world::virtualhome::{DEFAULT_HOUSE, Household, house};
-use tree_planner::{Approach, Planned};
+use tree_planner::{Approach, Planned, text};
 
 use super::model::ModelArgs;
 use super::planner::PlannerArgs;
@@ -75,12 +75,14 @@ pub fn run(args: Args) -> Result<()> {
     if input.is_terminal() {
         log("Type one task a line. The house stays as each leaves it. Ctrl-D ends.");
     }
-    for line in input.lock().lines() {
-        let line = line.context("cannot read the next task")?;
-        let Ok(task) = values::task(line.trim_start_matches('\u{feff}')) else { continue };
-        match plan(&task) {
+    for line in input.lock().split(b'\n') {
+        let line = text::read_from(&line.context("cannot read the next task")?[..], "the task");
+        if line.as_ref().is_ok_and(|line| line.trim().is_empty()) {
+            continue;
+        }
+        match line.and_then(|task| plan(task.trim())) {
             Ok(planned) => show(planned)?,
-            // One task that is too long must not cost the loaded model and the house.
+            // One task that cannot be planned must not cost the loaded model and the house.
             Err(error) => {
                 failed += 1;
                 log(format_args!("error: {error:#}"));

@@ -111,7 +111,10 @@ fn format(path: &Path, text: &str) -> Option<String> {
     struct Head {
         format: String,
     }
-    parse::<Head>(path, text).ok().map(|head| head.format)
+    // A file with a slip in it should still get the message of its own kind.
+    let named =
+        || [transport::FORMAT, bridge::PROTOCOL].into_iter().find(|format| text.contains(format)).map(String::from);
+    parse::<Head>(path, text).ok().map(|head| head.format).or_else(named)
 }
 
 fn unknown(format: &str) -> anyhow::Error {
@@ -120,9 +123,7 @@ fn unknown(format: &str) -> anyhow::Error {
 }
 
 fn bridged(path: &Path, text: &str, name: &str) -> Result<Cases> {
-    let mut file: serde_json::Map<String, serde_json::Value> = parse(path, text)?;
-    file.remove("format");
-    let link: Link = serde_json::from_value(file.into())?;
+    let link: Link = parse(path, text)?;
     let bridge = Arc::new(Bridge::open(link, &std::path::absolute(path)?.with_file_name(""))?);
     let case = |Listed { id, split, group, house }: &Listed| Case {
         id: id.clone(),
@@ -135,7 +136,7 @@ fn bridged(path: &Path, text: &str, name: &str) -> Result<Cases> {
     Ok(Cases {
         name: name.into(),
         world: bridge.hello.world.clone(),
-        digest: text::digest(&(&bridge.link.command, &bridge.hello)),
+        digest: bridge.digest()?,
         cases: bridge.hello.episodes.iter().map(case).collect(),
         unscored: Vec::new(),
     })

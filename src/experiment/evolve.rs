@@ -34,7 +34,7 @@ impl<'a> Evolution<'a> {
         let Cases { name, .. } = self.cases;
         ensure!(
             !train.is_empty(),
-            "{name} has only test episodes; evolve on a train or dev suite, such as household-dev"
+            "{name} has only test episodes; evolve on a suite with train episodes, such as household-dev or transport"
         );
         ensure!(count <= train.len(), "{name} has {} train episodes, so --episodes cannot be {count}", train.len());
         // Spread over the suite, and out of step with any pattern in its order.

@@ -105,8 +105,13 @@ impl Run {
         chunks.collect::<Result<_>>().context("an episode is damaged; remove its file to have it played again")
     }
 
+    /// It takes the place only of a record of an error.
     pub fn save(&self, episode: &Episode) -> Result<()> {
-        create_json(&self.folder.join(format!("episodes/{}.json", episode.file_stem())), episode)
+        let path = self.folder.join(format!("episodes/{}.json", episode.file_stem()));
+        match read_json::<Episode>(&path) {
+            Ok(Episode { error: Some(_), .. }) => crate::text::replace(&path, &serde_json::to_string_pretty(episode)?),
+            _ => create_json(&path, episode),
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Selection {
     pub split: Split,
     pub only: Option<GlobMatcher>,
     pub repeats: usize,
+    /// Whether those that ended in an error are played again.
+    pub retry_errors: bool,
     /// This shard's number, from 0, and the number of shards.
     pub shard: (usize, usize),
 }
@@ -91,7 +93,12 @@ impl<'a> Runner<'a> {
         let wanted = Wanted { ids: entries.iter().map(|entry| entry.id.clone()).collect(), repeats };
         runs.iter().try_for_each(|run| run.start(&wanted))?;
 
-        let played = |run: &Run| Ok(run.episodes(|episode| (episode.id, episode.repeat))?.into_iter().collect());
+        let played = |run: &Run| {
+            let kept = |episode: Episode| {
+                (!selection.retry_errors || episode.error.is_none()).then_some((episode.id, episode.repeat))
+            };
+            Ok(run.episodes(kept)?.into_iter().flatten().collect())
+        };
         let done: Vec<HashSet<_>> = runs.iter().map(played).collect::<Result<_>>()?;
         let episodes = (0..repeats).cartesian_product(entries).skip(shard.0).step_by(shard.1);
         let pending = episodes.map(|(repeat, entry)| {

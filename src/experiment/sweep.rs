@@ -25,8 +25,9 @@ const BUILT_IN: [(&str, &str); 6] = [
 
 const MAX_ARMS: usize = 1000;
 const METHOD: &str = "method";
-const SHARED: [&str; 12] = [
-    "suite", "scenes", "split", "archive", "evolve", "only", "repeats", "model", "quantize", "seed", "prompts", "runs",
+const SHARED: [&str; 13] = [
+    "suite", "scenes", "split", "archive", "evolve", "seeds", "only", "repeats", "model", "quantize", "seed",
+    "prompts", "runs",
 ];
 
 /// Conditions and `method` by name, each with a value or a list of values to sweep.
@@ -40,6 +41,8 @@ pub struct Experiment {
     pub archive: Option<PathBuf>,
     /// A search to run first, whose archive the runs then use.
     pub evolve: Option<Parameters>,
+    /// The seed policies of that search.
+    pub seeds: Option<PathBuf>,
     pub only: Option<String>,
     pub repeats: Option<usize>,
     pub model: Option<String>,
@@ -64,7 +67,10 @@ impl Experiment {
             experiment.arms(&[], &Map::new())?;
             experiment.evolve.iter().try_for_each(Parameters::validate)?;
             let folder = Path::new(name_or_path).with_file_name("");
-            for path in [&mut experiment.scenes, &mut experiment.prompts, &mut experiment.archive].into_iter().flatten()
+            for path in
+                [&mut experiment.scenes, &mut experiment.prompts, &mut experiment.archive, &mut experiment.seeds]
+                    .into_iter()
+                    .flatten()
             {
                 *path = folder.join(&path);
             }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::case::{Case, Cases, Scene};
 use crate::text;
 use crate::world::Split;
-use crate::world::transport::{Floor, Item, Map, Point, Scenario, WORLD, generate};
+use crate::world::transport::{Floor, Item, Map, Point, Scenario, WORLD, generate, point};
 
 pub const FORMAT: &str = "tree-planner-transport/1";
 pub const BUILT_IN: &str = "transport";
@@ -18,6 +18,7 @@ pub const BUILT_IN: &str = "transport";
 const HOUSES: usize = 12;
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct SuiteFile {
     format: String,
     pub houses: BTreeMap<String, Floor>,
@@ -31,6 +32,7 @@ pub struct EntryFile {
     pub split: Option<Split>,
     pub group: Option<String>,
     pub house: String,
+    #[serde(deserialize_with = "point")]
     pub start: Point,
     pub targets: Vec<Item>,
     #[serde(default)]

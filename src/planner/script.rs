@@ -53,6 +53,8 @@ fn greedy(situation: &Situation) -> Option<Deed<'_>> {
     let is_lost = full && situation.known(Kind::Bed).next().is_none();
     nearest(&|deed| deed == Deed::PutIn)
         .or(nearest(&|deed| is_due && matches!(deed, Deed::Deliver(_))))
-        .or(nearest(&|deed| is_lost && matches!(deed, Deed::GoTo(place) | Deed::Explore(place) if place.is_bedroom())))
+        .or(nearest(&|deed| {
+            is_lost && matches!(deed, Deed::GoTo(place) | Deed::Explore(place) if place.may_hide_bed())
+        }))
         .or(work)
 }

@@ -1,5 +1,7 @@
 //! A planning-policy template: the four rule modules that go into a fixed prompt.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -56,14 +58,18 @@ impl Policy {
     }
 }
 
-/// The seed templates that are built in for a kind of world, or those of a file.
-pub fn seeds(world_or_path: &str) -> Result<Vec<Policy>> {
+/// The seed templates of a file. With no path, those that are built in for the world.
+pub fn seeds(path: Option<&Path>, world: &str) -> Result<Vec<Policy>> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct File {
         seeds: Vec<Policy>,
     }
-    let text = text::built_in_or_file("set of seed policies", world_or_path, &SEEDS)?;
+    let built_in = || {
+        let seeds = SEEDS.iter().find(|(name, _)| *name == world).map(|(_, text)| text.to_string());
+        seeds.with_context(|| format!("no seed policies are built in for {world}; write some and give --seeds"))
+    };
+    let text = path.map_or_else(built_in, text::read)?;
     let parse = || {
         let File { seeds } = toml::from_str(&text)?;
         ensure!(!seeds.is_empty(), "it has no [[seeds]]");
@@ -77,7 +83,7 @@ pub fn seeds(world_or_path: &str) -> Result<Vec<Policy>> {
         }
         Ok(seeds)
     };
-    parse().with_context(|| format!("cannot use the seed policies {world_or_path}"))
+    parse().with_context(|| format!("cannot use the seed policies {}", path.unwrap_or(Path::new(world)).display()))
 }
 
 #[cfg(test)]
@@ -102,6 +108,6 @@ mod tests {
 
     #[test]
     fn the_built_in_seeds_load() {
-        assert!(SEEDS.iter().all(|(world, _)| seeds(world).unwrap().len() >= 4));
+        assert!(SEEDS.iter().all(|(world, _)| seeds(None, world).unwrap().len() >= 4));
     }
 }

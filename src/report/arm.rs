@@ -80,7 +80,16 @@ impl Arm {
         let Self { label, missing, episodes, .. } = self;
         let some = missing.iter().map(|(id, _)| id).dedup().take(5).join(", ");
         let builds = episodes.iter().unique_by(|episode| &episode.build).count();
+        let origin = self.archive.as_ref().map(|archive| &archive.origin);
+        let searched = origin.filter(|origin| origin.settings.get("suite") == self.settings.get("suite"));
+        let seen =
+            episodes.iter().filter(|episode| searched.is_some_and(|origin| origin.episodes.contains(&episode.id)));
+        let (seen, errors) = (seen.count(), self.errors());
         let caveats = [
+            (seen > 0)
+                .then(|| format!("{label}: its archive was evolved on {seen} of these episodes, which flatters it")),
+            (errors > 0)
+                .then(|| format!("{label}: {errors} episodes ended in an error; eval --retry-errors plays them again")),
             (!missing.is_empty()).then(|| {
                 format!(
                     "{label}: {} episodes are still missing, such as {some}; --table missing lists them",

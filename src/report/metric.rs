@@ -63,8 +63,9 @@ impl Metric {
         if self.is_rate {
             return Estimate::of_rate(&values);
         }
+        let most = if ["transport_rate", "efficiency"].contains(&self.name) { 1.0 } else { f64::INFINITY };
         let Estimate { mean, interval } = Estimate::of(&values);
-        Estimate { mean, interval: interval.map(|[low, high]| [low.max(0.0), high]) }
+        Estimate { mean, interval: interval.map(|[low, high]| [low.max(0.0), high.min(most)]) }
     }
 
     pub fn cell<'a>(&self, episodes: impl IntoIterator<Item = &'a Episode>) -> Cell {

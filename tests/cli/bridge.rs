@@ -30,13 +30,31 @@ fn a_child_that_fails_ends_its_episode_and_no_other() {
     suite(place.path(), "faulty", "tests/children/faulty.py", &[], "timeout = 5");
     let row = &json(place.path(), "eval --suite faulty.toml --method random --out run")["rows"][0];
     let played = episodes(&place.path().join("run/random"));
-    let errors =
-        ["exit status: 3", "not the expected JSON: \"Loading", "no answer to \"act\" in 5s", "menu is empty", "`scor`"];
+    let errors = [
+        "exit status: 3",
+        "not the expected JSON: \"Loading",
+        "no answer to \"act\" in 5s",
+        "menu is empty",
+        "`scor`",
+        "request 1 in place of 2",
+        "`SPL`",
+    ];
     for (episode, error) in played.iter().zip(errors) {
         assert!(episode["error"].as_str().unwrap().contains(error), "{episode}");
     }
     // Each keeps the last rate that it was given, and the sound one after them succeeds.
-    assert_eq!([&row["errors"], &row["transport_rate"], &played[5]["sr"]], [&json!(5), &json!(0.375), &json!(true)]);
+    assert_eq!(
+        [&row["errors"], &row["transport_rate"], &played[7]["sr"]],
+        [&json!(7), &json!(2.75 / 8.0), &json!(true)]
+    );
+    let again = |more: &str| {
+        let output = super::run(
+            place.path(),
+            &format!("eval --suite faulty.toml --method random --out run --only [18]-*{more}"),
+        );
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert!(again("").starts_with("0 episodes to play") && again(" --retry-errors").starts_with("1 episodes to play"));
 }
 
 #[test]

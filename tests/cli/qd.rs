@@ -47,7 +47,7 @@ fn the_shipped_study_goes_from_the_search_to_a_table_beside_the_paper() {
     json(place.path(), "eval --experiment study.toml --method rhp,qd --model . --only test-00* --repeats 1 --out run");
     let table = &json(place.path(), "report run --table transport")["tables"]["transport"];
     let paper: Vec<_> = table.as_array().unwrap().iter().map(|row| row["paper_total"].clone()).collect();
-    assert_eq!(json!(paper), json!([0.28, 0.39, 0.41, 0.41, 0.31, null, null, null, null, null, null, null]));
+    assert_eq!(json!(paper), json!([0.28, 0.39, 0.41, 0.41, 0.31, null, null, null, null, null, null, null, null]));
 }
 
 #[test]
@@ -90,4 +90,28 @@ fn what_cannot_work_is_refused_before_a_model_loads() {
         refused(place.path(), &format!("{line} --out run"), code, message);
     }
     assert!(!place.path().join("run").exists());
+}
+
+#[test]
+fn the_manual_s_suite_plays_in_any_language_and_its_slips_are_named() {
+    let place = workplace();
+    let manual = include_str!("../../docs/formats.md").split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let write = |from: &str, to: &str| fs::write(place.path().join("s.toml"), manual.replace(from, to)).unwrap();
+    let eval = |out: &str| format!("eval --suite s.toml --method greedy --out {out}");
+    let [english, german] = ["Bedroom", "Schlafzimmer"].map(|kind| {
+        write("Bedroom", kind);
+        json(place.path(), &eval(kind))["rows"][0]["efficiency"].as_f64().unwrap()
+    });
+    assert!(english > 0.5 && english == german);
+    for (from, to, message) in [
+        ("position = [0, 1]", "position = [0, 0.9, 1]", "two numbers"),
+        ("position = [0, 1]", "position = [0, nan]", "two numbers"),
+        ("bed = [5.5,", "bed = [55,", "the bed at [55.0, 0.5] lies outside"),
+        ("kind = \"Bedroom", "name = \"Bedroom", "unknown field `name`"),
+        ("min = [3.2,", "min = [7.2,", "min must not be above"),
+        ("origin = [0, 0]", "origin = [0, 0", "TOML parse error at line"),
+    ] {
+        write(from, to);
+        refused(place.path(), &eval("no"), 1, message);
+    }
 }

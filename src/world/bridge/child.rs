@@ -9,12 +9,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 const MAX_LINE_MIB: u64 = 16;
 /// For a simulator to shut down by itself once its input has closed.
 const GRACE: Duration = Duration::from_secs(5);
 
 pub struct Child {
+    /// How many requests it has had.
+    pub asked: usize,
     process: std::process::Child,
     requests: Option<Sender<String>>,
     replies: Receiver<std::io::Result<Vec<u8>>>,
@@ -42,16 +45,17 @@ impl Child {
                 outbox.send((&mut output).take(MAX_LINE_MIB << 20).read_until(b'\n', &mut line).map(|_| line)).ok();
             }
         })?;
-        Ok(Self { process, requests: Some(requests), replies })
+        Ok(Self { asked: 0, process, requests: Some(requests), replies })
     }
 
     /// After an error the child must not be asked again.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Value, patience: Duration) -> Result<T> {
         let kind = &request["type"];
+        self.asked += 1;
         self.requests.as_ref().map(|requests| requests.send(format!("{request}\n")));
         let line = match self.replies.recv_timeout(patience) {
             Err(RecvTimeoutError::Timeout) => {
-                self.process.kill().ok();
+                self.kill();
                 bail!(
                     "the child gave no answer to {kind} in {patience:?}; flush its output or raise the suite's time-out"
                 )
@@ -68,6 +72,20 @@ impl Child {
         })
     }
 
+    /// With all that it has started, as a wrapper's simulator would otherwise keep its port and its GPU.
+    fn kill(&mut self) {
+        if !matches!(self.process.try_wait(), Ok(None)) {
+            return;
+        }
+        let (mut system, mut doomed) = (System::new(), vec![Pid::from_u32(self.process.id())]);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+        while let Some(pid) = doomed.pop() {
+            doomed.extend(system.processes().values().filter(|other| other.parent() == Some(pid)).map(Process::pid));
+            system.process(pid).map(Process::kill);
+        }
+        self.process.kill().ok();
+    }
+
     /// Returns how the process ended.
     fn stop(&mut self) -> String {
         self.requests = None;
@@ -75,7 +93,7 @@ impl Child {
         while start.elapsed() < GRACE && matches!(self.process.try_wait(), Ok(None)) {
             std::thread::sleep(Duration::from_millis(2));
         }
-        self.process.kill().ok();
+        self.kill();
         self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
     }
 }

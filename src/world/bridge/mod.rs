@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,6 +15,7 @@ pub use protocol::{Hello, Listed, PROTOCOL, Score};
 
 use super::transport::Rules;
 use super::{Action, Environment, Failure, Menu, Object, Schema, StepId};
+use crate::text;
 use child::Child;
 use protocol::State;
 
@@ -25,6 +26,8 @@ const RETURN: &str = "Return";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Link {
+    /// [`PROTOCOL`], in a suite file.
+    pub format: String,
     pub command: Vec<String>,
     /// Seconds for an action.
     pub timeout: f64,
@@ -37,7 +40,14 @@ pub struct Link {
 
 impl Default for Link {
     fn default() -> Self {
-        Self { command: Vec::new(), timeout: 60.0, reset_timeout: 900.0, children: 1, max_steps: 10_000 }
+        Self {
+            format: PROTOCOL.into(),
+            command: Vec::new(),
+            timeout: 60.0,
+            reset_timeout: 900.0,
+            children: 1,
+            max_steps: 10_000,
+        }
     }
 }
 
@@ -74,8 +84,14 @@ impl Bridge {
         let Rules { frames, load } = rules;
         let request =
             json!({ "type": "reset", "episode": episode, "seed": seed as u32, "frames": frames, "load": load });
-        remote.exchange(&request, self.link.reset_timeout, None);
+        remote.exchange(request, self.link.reset_timeout, None);
         remote
+    }
+
+    /// SHA-256 of the command, of the files in it and of what the child says of itself.
+    pub fn digest(&self) -> Result<String> {
+        let files = self.link.command.iter().map(|word| self.folder.join(word)).filter(|path| path.is_file());
+        Ok(text::digest(&(&self.link.command, &self.hello, text::sha256_of_files(&files.collect::<Vec<_>>())?)))
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Option<Child>>> {
@@ -107,11 +123,11 @@ pub struct Remote<'a> {
 impl Remote<'_> {
     /// The last score that the child gave, and the error that ended the episode, if one did.
     pub fn finish(mut self) -> (Score, Option<anyhow::Error>) {
-        (self.state.score, self.error.take())
+        (self.state.score.clone(), self.error.take())
     }
 
     /// `words` join the history unless the child reports a failure.
-    fn exchange(&mut self, request: &Value, seconds: f64, words: Option<String>) {
+    fn exchange(&mut self, mut request: Value, seconds: f64, words: Option<String>) {
         let Bridge { link, hello, folder, .. } = self.bridge;
         let mut exchange = || {
             ensure!(
@@ -120,7 +136,14 @@ impl Remote<'_> {
                 link.max_steps
             );
             let mut child = self.child.take().map_or_else(|| greet(link, folder).map(|(child, _)| child), Ok)?;
-            let state: State = child.ask(request, Duration::from_secs_f64(seconds))?;
+            request["number"] = child.asked.into();
+            let state: State = child.ask(&request, Duration::from_secs_f64(seconds))?;
+            let (number, answered) = (&request["number"], state.number);
+            ensure!(
+                number == answered,
+                "the child answered request {answered} in place of {number}; send one line for each"
+            );
+            ensure!(state.milestones >= self.state.milestones, "the child's count of milestones has fallen");
             let steps = self.menu.steps.iter().chain(words.iter().filter(|_| state.failure.is_none())).cloned();
             self.menu = state.menu(hello, steps.collect()).context("the child's state makes no sense")?;
             (self.state, self.child, self.sent) = (state, Some(child), self.sent + 1);
@@ -166,8 +189,8 @@ impl Environment for Remote<'_> {
             None => return Err(Failure("that is not on the menu".into())),
         };
         let clock = self.menu.situation.as_ref().map(|situation| format!(" at frame {}", situation.clock));
-        self.exchange(&request, self.bridge.link.timeout, Some(words + &clock.unwrap_or_default()));
-        let failure = self.error.as_ref().map(|error| anyhow!("{error:#}").to_string()).or(self.state.failure.clone());
+        self.exchange(request, self.bridge.link.timeout, Some(words + &clock.unwrap_or_default()));
+        let failure = self.error.as_ref().map(|error| format!("{error:#}")).or(self.state.failure.clone());
         failure.map_or_else(|| Ok(StepId(self.menu.steps.len() - 1)), |reason| Err(Failure(reason)))
     }
 

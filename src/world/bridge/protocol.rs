@@ -11,6 +11,7 @@ pub const PROTOCOL: &str = "tree-planner-bridge/1";
 const MAX_ENTRIES: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Hello {
     pub protocol: String,
     pub world: String,
@@ -20,6 +21,7 @@ pub struct Hello {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Listed {
     pub id: String,
     pub split: Option<Split>,
@@ -31,6 +33,8 @@ pub struct Listed {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct State {
+    /// That of the request, so that a stray line cannot pass for the next answer.
+    pub number: usize,
     #[serde(default)]
     goal: String,
     #[serde(default)]
@@ -58,17 +62,25 @@ struct Offer {
 }
 
 /// For the runner alone.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct Score {
     pub success: bool,
     #[serde(flatten)]
     pub measures: Measures,
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, serde_json::Value>,
 }
 
 impl State {
     /// The menu, if the state makes sense.
     pub(super) fn menu(&self, hello: &Hello, steps: Vec<String>) -> Result<Menu> {
-        let Measures { transport_rate, efficiency, spl, .. } = self.score.measures;
+        let Measures { transport_rate, efficiency, spl, ne } = self.score.measures;
+        ensure!(
+            self.score.unknown.is_empty(),
+            "the score has the unknown field `{}`",
+            self.score.unknown.keys().join("`, `")
+        );
+        ensure!(ne.is_none_or(|metres| metres >= 0.0), "ne cannot be negative");
         let are_rates = [transport_rate, efficiency, spl].iter().flatten().all(|rate| (0.0..=1.0).contains(rate));
         ensure!(are_rates, "transport_rate, efficiency and spl must be from 0 to 1");
         let menu = match &self.transport {

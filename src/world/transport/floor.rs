@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// `[x, z]` in metres.
 pub type Point = [f64; 2];
@@ -24,20 +24,26 @@ const FURNITURE_WEIGHT: u32 = 10;
 const DIRECTIONS: [(isize, isize); 8] = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Floor {
     /// The centre of the first cell.
+    #[serde(deserialize_with = "point")]
     pub origin: Point,
     /// Rows from the lowest z up: `#` is a wall or outdoors, `o` furniture and `.` free.
     pub grid: Vec<String>,
     pub rooms: Vec<Room>,
+    #[serde(deserialize_with = "point")]
     pub bed: Point,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Room {
     /// Such as `Kitchen`. A hallway has none, and cannot be gone to.
     pub kind: Option<String>,
+    #[serde(deserialize_with = "point")]
     pub min: Point,
+    #[serde(deserialize_with = "point")]
     pub max: Point,
 }
 
@@ -52,6 +58,13 @@ pub struct Map {
     cells: Vec<u8>,
     /// For each goal, the weighted frames to it from every cell.
     fields: Vec<OnceLock<Vec<u32>>>,
+}
+
+/// An array alone would take the first two of TDW's three coordinates without a word.
+pub fn point<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Point, D::Error> {
+    let point =
+        Point::try_from(Vec::deserialize(deserializer)?).ok().filter(|point| point.iter().all(|x| x.abs() < 1e6));
+    point.ok_or_else(|| serde::de::Error::custom("a position is two numbers of metres, [x, z]"))
 }
 
 pub fn distance(a: Point, b: Point) -> f64 {
@@ -78,6 +91,8 @@ impl Map {
         ensure!(floor.rooms.len() <= MAX_ROOMS, "it has more than the limit of {MAX_ROOMS} rooms");
         ensure!(cells.iter().all(|cell| [WALL, FURNITURE, FREE].contains(cell)), "its grid may only hold #, o and .");
         ensure!(floor.rooms.iter().any(|room| room.kind.is_some()), "it has no room with a kind");
+        let is_box = |room: &Room| room.min[0] <= room.max[0] && room.min[1] <= room.max[1];
+        ensure!(floor.rooms.iter().all(is_box), "a room's min must not be above its max");
         Ok(Self { fields: cells.iter().map(|_| OnceLock::new()).collect(), floor, width, cells })
     }
 
@@ -93,8 +108,17 @@ impl Map {
 
     /// The named room whose rectangle is nearest.
     pub fn room(&self, point: Point) -> usize {
-        let named = self.floor.rooms.iter().enumerate().filter(|(_, room)| room.kind.is_some());
-        named.min_by(|a, b| a.1.distance(point).total_cmp(&b.1.distance(point))).map_or(0, |(index, _)| index)
+        self.nearest(point, |room| room.kind.is_some())
+    }
+
+    /// The room or hallway that a cell is attached to. A doorway goes with the side of lower x or z.
+    fn zone(&self, cell: Cell) -> usize {
+        self.nearest(self.centre(cell).map(|x| x - 0.01), |_| true)
+    }
+
+    fn nearest(&self, point: Point, counts: fn(&Room) -> bool) -> usize {
+        let rooms = self.floor.rooms.iter().enumerate().filter(|(_, room)| counts(room));
+        rooms.min_by(|a, b| a.1.distance(point).total_cmp(&b.1.distance(point))).map_or(0, |(index, _)| index)
     }
 
     /// The cells that can be entered.
@@ -111,7 +135,7 @@ impl Map {
         let room = self.room(point);
         let cells = self.open_cells().filter(|&cell| !free || self.is_free(cell));
         let cells = cells.map(|cell| (distance(self.centre(cell), point), cell)).sorted_by(|a, b| a.0.total_cmp(&b.0));
-        cells.map(|(_, cell)| cell).find(|&cell| self.room(self.centre(cell)) == room)
+        cells.map(|(_, cell)| cell).find(|&cell| self.zone(cell) == room)
     }
 
     /// Whether no wall lies between two cells.

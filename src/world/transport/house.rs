@@ -52,9 +52,11 @@ impl<'a> Transport<'a> {
             let (name, room) = (thing.item.name.clone(), room_id(thing.room));
             Known { id: thing.item.id, name, kind: thing.kind, room, way: way(thing.cell) }
         };
+        let kind = |room: usize| scenario.map.floor.rooms[room].kind.as_deref().unwrap_or_default();
         let place = |&(index, centre): &(usize, Cell)| Place {
             id: room_id(index),
-            kind: scenario.map.floor.rooms[index].kind.clone().unwrap_or_default(),
+            kind: kind(index).into(),
+            is_bedroom: kind(index) == kind(scenario.things[scenario.bed()].room),
             explored: state.explored[index],
             way: way(centre),
         };

@@ -10,7 +10,7 @@ mod situation;
 mod wording;
 
 pub use body::{Body, Visit};
-pub use floor::{CELL_SIZE, Cell, Floor, Map, Point, Room, distance};
+pub use floor::{CELL_SIZE, Cell, Floor, Map, Point, Room, distance, point};
 pub use generate::generate;
 pub use house::Transport;
 pub use scenario::{Item, Rules, Scenario, Thing};

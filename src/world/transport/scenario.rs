@@ -6,14 +6,18 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, Kind, Map, Point};
+use super::{Cell, Kind, Map, Point, distance, point};
 
 const MAX_ITEMS: usize = 200;
+/// The grid is coarse, so a thing may lie in a wall, but no farther than these metres from the floor.
+const STRAY: f64 = 1.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Item {
     pub id: u32,
     pub name: String,
+    #[serde(deserialize_with = "point")]
     pub position: Point,
 }
 
@@ -64,6 +68,11 @@ impl Scenario {
     pub fn new(map: Arc<Map>, start: Point, targets: &[Item], containers: &[Item]) -> Result<Self> {
         ensure!(!targets.is_empty(), "it has no targets");
         ensure!(targets.len() + containers.len() <= MAX_ITEMS, "it has more than the limit of {MAX_ITEMS} things");
+        let places = targets.iter().chain(containers).map(|item| (item.name.as_str(), item.position));
+        for (name, point) in places.chain([("start", start), ("bed", map.floor.bed)]) {
+            let is_inside = map.open_cells().any(|cell| distance(map.centre(cell), point) < STRAY);
+            ensure!(is_inside, "the {name} at {point:?} lies outside the house");
+        }
         let start = map.snap(start, true).context("the room of its start has no free cell")?;
         let reach = |name: &str, point: Point, free: bool| {
             let cell = map.snap(point, free).filter(|&cell| map.connects(cell, start));

@@ -8,6 +8,7 @@ use serde::Deserialize;
 pub(super) const CAPACITY: usize = 3;
 
 #[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Situation {
     pub clock: u32,
     pub frames: u32,
@@ -27,6 +28,7 @@ pub struct Situation {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Known {
     pub id: u32,
     pub name: String,
@@ -39,9 +41,12 @@ pub struct Known {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Place {
     pub id: u32,
     pub kind: String,
+    /// Whether it is of the kind that has the bed, which the agent knows from the start.
+    pub is_bedroom: bool,
     pub explored: Explored,
     /// The frames of the way to its centre.
     pub way: u32,
@@ -84,8 +89,8 @@ impl Deed<'_> {
 }
 
 impl Place {
-    pub fn is_bedroom(&self) -> bool {
-        self.kind.eq_ignore_ascii_case("bedroom")
+    pub fn may_hide_bed(&self) -> bool {
+        self.is_bedroom && self.explored != Explored::Fully
     }
 }
 

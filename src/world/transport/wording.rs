@@ -50,8 +50,8 @@ impl Situation {
             },
             Deed::PutIn => "pack the target",
             Deed::Deliver(_) => "deliver my load",
-            Deed::GoTo(place) | Deed::Explore(place) if seeks_bed && place.is_bedroom() => "deliver my load",
-            Deed::GoTo(place) if place.is_bedroom() => "visit the bedroom",
+            Deed::GoTo(place) | Deed::Explore(place) if seeks_bed && place.may_hide_bed() => "deliver my load",
+            Deed::GoTo(place) if place.is_bedroom => "visit the bedroom",
             Deed::GoTo(place) if place.explored == Explored::Fully => "return to an old room",
             Deed::GoTo(_) => "move to a new room",
             Deed::Explore(_) => "explore this room",
@@ -77,11 +77,11 @@ impl Situation {
                 format!("A {} is {}.", kind.word(), if self.is_close(thing) { close } else { far }),
             ))
         };
-        let bedroom = self.rooms.iter().find(|place| place.is_bedroom()).map(|place| place.way);
+        let bedroom = self.rooms.iter().find(|place| place.is_bedroom).map(|place| place.way);
         let home = self.known(Kind::Bed).map(|bed| bed.way).next().or(bedroom).unwrap_or(0);
         let (carries, packs) = (self.cargo().next().is_some(), deeds.contains(&Deed::PutIn));
         let room = match self.here() {
-            Some(place) if place.is_bedroom() => "This is the bedroom.",
+            Some(place) if place.is_bedroom => "This is the bedroom.",
             Some(place) if place.explored == Explored::Fully => "This room is explored.",
             _ => "This room is unexplored.",
         };
