@@ -8,7 +8,7 @@ use crate::planner::{Branch, END, Event};
 pub struct Node {
     #[serde(flatten)]
     pub branch: Branch,
-    /// At the last decision that weighed it.
+    /// At the first decision of its fork, where those of all the children sum to 1.
     pub probability: Option<f64>,
     pub fate: Fate,
 }
@@ -39,7 +39,7 @@ pub fn trees(events: &[Event], finished: bool) -> Vec<Vec<Node>> {
             (Event::Decided { children, .. }, Some(tree)) => {
                 for weighed in children {
                     if let Some(node) = child(tree, at, &weighed.action) {
-                        tree[node].probability = Some(weighed.probability);
+                        tree[node].probability.get_or_insert(weighed.probability);
                     }
                 }
             }

@@ -65,7 +65,7 @@ function drawEvent(event) {
       return make("div", {}, seen, action, event.error && ` ${event.error}`);
     }
     case "sampled": return line("", `Sampled ${event.plans.length} plans`);
-    case "corrected": return line("undone", event.back ? `Backtracks over ${event.back} steps` : "Decides again");
+    case "corrected": return line("undone", event.back ? `Backtracks (steps to undo: ${event.back})` : "Decides again");
     case "not_undone": return line("undone", `${event.action} could not be undone`);
     case "stalled": return line("failed", event.clock === null ? "Stalled" : `Stalled at frame ${event.clock}`);
     case "switched": return line("undone", `Switches from policy ${event.from} to ${event.to}`);
