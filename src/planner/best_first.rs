@@ -15,7 +15,7 @@ pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f6
         Weights::Hybrid => brief.settings.alpha,
     };
     let logprobs = match brief.settings.language {
-        Language::Scored => brief.score(agent, "weigh", json!({ "history": agent.history() }), &fork.lines)?,
+        Language::Scored => brief.score(agent, "weigh", json!({ "history": fork.history }), &fork.lines)?,
         Language::Sampled => fork.children.iter().map(|(_, node)| fork.tree.logprob(*node)).collect(),
     };
     let both = probabilities(&logprobs).into_iter().zip(by_environment(fork, agent));

@@ -8,6 +8,7 @@ use super::english::say;
 use super::prompts::gist;
 use super::{Agent, Answer, END, Event, Example, Prompts, Settings};
 use crate::lm::{Embedder, LanguageModel, Prompt, Sample, Sampling, Tokens};
+use crate::text;
 use crate::world::{Action, Verb};
 
 /// The examples at the top of `examples.txt` that every prompt shows. The others are there to be retrieved.
@@ -76,6 +77,11 @@ impl Goals {
 impl Task {
     pub fn new(name: &str) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Moves the random streams on, so that a fresh start does not replay the last one.
+    pub(crate) fn reseed(&mut self) {
+        self.seed = text::seed(&self.seed.to_string());
     }
 }
 

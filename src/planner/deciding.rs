@@ -16,7 +16,7 @@ const VOTE_TEMPERATURE: f32 = 0.7;
 pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f64>>> {
     let focus: Vec<_> = fork.children.iter().filter_map(|(next, _)| next.action().cloned()).collect();
     let variables = json!({
-        "history": agent.history(), "observation": agent.observe(&focus),
+        "history": fork.history, "observation": agent.observe(&focus),
         "failures": fork.failures, "children": fork.lines,
     });
     let rule = brief.settings.decide;

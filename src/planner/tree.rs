@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::brief::Brief;
-use super::{ActionTree, Agent, Child, END, Ending, Event, Move, NodeId, Plan, Planner, Rollback, best, grammar};
+use super::{ActionTree, Agent, Child, END, Ending, Event, Move, NodeId, Plan, Planner, best, grammar};
 use crate::lm::{Sample, Sampling};
-use crate::text;
+use crate::world::Action;
 
 /// A node with several valid children.
 pub struct Fork<'a> {
@@ -17,6 +17,8 @@ pub struct Fork<'a> {
     pub children: &'a [&'a (Move, NodeId)],
     /// The children as a plan writes them.
     pub lines: Vec<String>,
+    /// The steps that the plans go on from, and those of the tree that have been taken.
+    pub history: &'a [Action],
     /// Those that led back here.
     pub failures: &'a [Value],
 }
@@ -32,24 +34,25 @@ pub struct TreePlanner<'a> {
     path: Vec<NodeId>,
     /// The steps that were taken before the tree was sampled.
     base: usize,
+    /// How many of those the prompts leave out.
+    untold: usize,
     failures: HashMap<NodeId, Vec<Value>>,
 }
 
 impl<'a> TreePlanner<'a> {
     /// Samples the plans and merges them into the action tree.
     pub fn sample(brief: Brief<'a>, weigh: Weigh, agent: &mut Agent) -> Result<Self> {
-        let mut planner =
-            Self { brief, weigh, tree: ActionTree::new([]), path: Vec::new(), base: 0, failures: HashMap::new() };
+        let (tree, failures) = (ActionTree::new([]), HashMap::new());
+        let mut planner = Self { brief, weigh, tree, path: Vec::new(), base: 0, untold: 0, failures };
         planner.grow(agent).map(|()| planner)
     }
 
     /// A new tree, from where the agent stands.
     fn grow(&mut self, agent: &mut Agent) -> Result<()> {
+        let (brief, history) = (&self.brief, agent.history());
         // A house's plan goes on from the steps so far. A world with a menu says all that matters in its state.
-        if agent.menu().is_ok() {
-            agent.roll_back(0, Rollback::InPlace)?;
-        }
-        let (brief, done) = (&self.brief, agent.history());
+        (self.base, self.untold) = (history.len(), if agent.menu().is_ok() { history.len() } else { 0 });
+        let done = &history[self.untold..];
         let sampling = Sampling {
             seed: brief.task.seed,
             grammar: brief.settings.grammar.then(|| grammar(agent.schema())),
@@ -66,8 +69,7 @@ impl<'a> TreePlanner<'a> {
             let place = brief.task.seed as usize % paths.len();
             paths[place..].rotate_right(1);
         }
-        (self.tree, self.base, self.path, self.failures) =
-            (ActionTree::new(paths), done.len(), Vec::new(), HashMap::new());
+        (self.tree, self.path, self.failures) = (ActionTree::new(paths), Vec::new(), HashMap::new());
         agent.record(Event::Sampled { plans, tree: self.tree.branches() });
         Ok(())
     }
@@ -79,7 +81,9 @@ impl<'a> TreePlanner<'a> {
         if children.len() < 2 {
             return Ok(children.first().copied().cloned());
         }
+        let history = agent.history();
         let fork = Fork {
+            history: &history[self.untold..],
             tree: &self.tree,
             children: &children,
             lines: children.iter().map(|(next, _)| next.to_string()).collect(),
@@ -95,7 +99,7 @@ impl<'a> TreePlanner<'a> {
             plans: self.tree.plans(*node),
             probability,
         });
-        let path = agent.history()[self.base..].iter().map(ToString::to_string).collect();
+        let path = history[self.base..].iter().map(ToString::to_string).collect();
         let flipped = (orders.len() > 1).then_some(flipped);
         agent.record(Event::Decided { path, children: weighed.collect(), chosen, flipped });
         Ok(Some(children[chosen].clone()))
@@ -132,7 +136,7 @@ impl Planner for TreePlanner<'_> {
         if !agent.correct(agent.steps().count(), self.brief.settings.max_corrections) {
             return Ok(Some(Ending::OutOfCorrections));
         }
-        self.brief.task.seed = text::seed(&self.brief.task.seed.to_string());
+        self.brief.task.reseed();
         self.grow(agent).map(|()| None)
     }
 }

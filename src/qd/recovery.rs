@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use super::behaviour::Gain;
 use super::{Behaviour, Elite, Settings, Switch};
 use crate::planner::{self, Agent, Ending, Event, Method, Planner, Stall, Task, Tools};
-use crate::text;
+use crate::world::StepId;
 
 pub struct Recovery<'a> {
     method: Method,
@@ -22,8 +22,8 @@ pub struct Recovery<'a> {
     tried: Vec<usize>,
     /// Started anew under each policy.
     planner: Option<Box<dyn Planner + 'a>>,
-    /// The length of the history at the last milestone.
-    checkpoint: usize,
+    /// The step that reached the last milestone. A planner's own corrections may take it back.
+    checkpoint: Option<StepId>,
     stall: Stall,
     /// The decisions left before an outside policy drives again.
     takeover: usize,
@@ -48,7 +48,7 @@ impl<'a> Recovery<'a> {
             stall: Stall::new(planning, agent),
             tried: vec![current],
             planner: None,
-            checkpoint: 0,
+            checkpoint: None,
             takeover: 0,
             behaviour: Behaviour::default(),
             method,
@@ -107,10 +107,10 @@ impl<'a> Recovery<'a> {
             let [from, to] = [self.current, next].map(|elite| self.elites[elite].template);
             agent.record(Event::Switched { from, to, clock });
         }
-        agent.roll_back(self.checkpoint, self.settings.rollback)?;
-        // The random streams go on, so that a policy which comes round again does not replay itself.
-        self.task.seed = text::seed(&self.task.seed.to_string());
-        (self.current, self.planner, self.checkpoint) = (next, None, agent.steps().count());
+        let kept = agent.steps().take_while(|&step| Some(step) <= self.checkpoint).count();
+        agent.roll_back(kept, self.settings.rollback)?;
+        self.task.reseed();
+        (self.current, self.planner) = (next, None);
         Ok(())
     }
 }
@@ -126,7 +126,7 @@ impl Planner for Recovery<'_> {
         let hands_back = proposal.is_some() && agent.history().get(steps) == proposal.as_ref();
         self.takeover = if hands_back { 0 } else { self.takeover.saturating_sub(1) };
         if agent.milestones() > milestones {
-            (self.checkpoint, self.tried) = (agent.steps().count(), vec![self.current]);
+            (self.checkpoint, self.tried) = (agent.steps().last(), vec![self.current]);
         }
         self.stall.count(agent);
 

@@ -1,7 +1,10 @@
 //! The actions on offer in a world where they change from one decision to the next.
 
-use super::Action;
 use super::transport::Situation;
+use super::{Action, Object, StepId};
+
+/// Walks to where a step began. With its object, it cannot be an entry of a menu.
+const RETURN: &str = "Return";
 
 #[derive(Clone, Debug, Default)]
 pub struct Menu {
@@ -50,5 +53,17 @@ impl Menu {
     /// The frames used, in a world that counts them.
     pub fn clock(&self) -> Option<u32> {
         self.situation.as_ref().map(|situation| situation.clock)
+    }
+}
+
+impl StepId {
+    /// The action that walks to where this step began.
+    pub(super) fn way_back(self) -> Action {
+        Action { verb: RETURN.into(), args: vec![Object { class: "step".into(), number: self.0 as u32 }] }
+    }
+
+    /// The step whose [`Self::way_back`] an action is.
+    pub(super) fn returned_to(action: &Action) -> Option<Self> {
+        action.args.first().filter(|_| action.verb == RETURN).map(|step| Self(step.number as usize))
     }
 }

@@ -96,8 +96,8 @@ pub struct Sight {
     pub states: Vec<String>,
 }
 
-/// Names a successful step, for [`Environment::inverse`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Names a successful step, for [`Environment::inverse`]. A later step has a higher number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StepId(pub usize);
 
 /// Why a step failed, in English and in the planner's own names for things.

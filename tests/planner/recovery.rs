@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use tree_planner::Approach;
-use tree_planner::planner::{Agent, Ending, Event, Method, Prompts, Settings, Task, Tools};
+use tree_planner::planner::{Agent, Ending, Event, Method, Prompts, Rollback, Settings, Task, Tools};
 use tree_planner::qd::{self, Behaviour, Elite, Experience, Parameters, Policy, Search, Switch};
 use tree_planner::world::{Action, Entry, Environment, Failure, Menu, Schema, StepId};
 
@@ -17,6 +17,7 @@ struct Treadmill {
     length: usize,
     milestones: Vec<usize>,
     is_driven: bool,
+    restored: Vec<StepId>,
 }
 
 impl Environment for Treadmill {
@@ -43,6 +44,11 @@ impl Environment for Treadmill {
 
     fn inverse(&mut self, _: StepId) -> Option<Vec<Action>> {
         None
+    }
+
+    fn restore(&mut self, step: StepId) -> bool {
+        self.restored.push(step);
+        true
     }
 
     fn progress(&self) -> usize {
@@ -140,6 +146,18 @@ fn in_a_house_a_spent_tree_is_regrown_under_the_farthest_policy() {
         first.contains("Rule 0.") && second.contains("Rule 1.") && second.ends_with("[Grab] <cup> (1)\n"),
         "{second}"
     );
+}
+
+#[test]
+fn a_tree_that_regrows_itself_still_goes_back_to_the_last_milestone() {
+    let (settings, elites) = (Settings { stall: 5, samples: 1, ..Settings::default() }, elites());
+    let recovery = qd::Settings { rollback: Rollback::Restore, ..Default::default() };
+    let approach = Approach { method: Method::Tree, settings: &settings, recovery: Some((&recovery, &elites)) };
+    let schema = household(HOUSE).schema().clone();
+    let mut world = Treadmill { schema, length: 6, milestones: vec![1], ..Default::default() };
+    let (_, events) = play(approach, &mut world, vec![vec![script("Walk cup; Walk table")]; 5]);
+    assert_eq!(world.restored, [StepId(1)]);
+    assert!(prompts(&events).iter().all(|prompt| !prompt.ends_with("(1)\n")), "a world with a menu shows no steps");
 }
 
 #[test]

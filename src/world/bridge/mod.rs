@@ -14,13 +14,10 @@ use serde_json::{Value, json};
 pub use protocol::{Hello, Listed, PROTOCOL, Score};
 
 use super::transport::Rules;
-use super::{Action, Environment, Failure, Menu, Object, Schema, StepId};
+use super::{Action, Environment, Failure, Menu, Schema, StepId};
 use crate::text;
 use child::Child;
 use protocol::State;
-
-/// Walks to where a step began. With its object, it cannot be an entry of a child's menu.
-const RETURN: &str = "Return";
 
 /// How to start a child and how long to wait for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -185,7 +182,9 @@ impl Environment for Remote<'_> {
         let (request, words) = match self.menu.entries.iter().find(|entry| entry.action == *action) {
             _ if self.is_over() => return Err(Failure("the episode is over".into())),
             Some(entry) => (json!({ "type": "act", "id": action.verb, "object": object }), entry.text.clone()),
-            None if action.verb == RETURN => (json!({ "type": "return", "step": object }), "walk back".into()),
+            None if StepId::returned_to(action).is_some() => {
+                (json!({ "type": "return", "step": object }), "walk back".into())
+            }
             None => return Err(Failure("that is not on the menu".into())),
         };
         let clock = self.menu.situation.as_ref().map(|situation| format!(" at frame {}", situation.clock));
@@ -195,7 +194,7 @@ impl Environment for Remote<'_> {
     }
 
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
-        Some(vec![Action { verb: RETURN.into(), args: vec![Object { class: "step".into(), number: step.0 as u32 }] }])
+        Some(vec![step.way_back()])
     }
 
     fn progress(&self) -> usize {

@@ -6,8 +6,6 @@ use super::body::State;
 use super::{Body, Cell, Deed, Explored, Kind, Known, Place, Rules, Scenario, Situation, distance};
 use crate::world::{Action, Environment, Failure, Menu, Object, Schema, Sight, StepId, Verb, class_name};
 
-/// Walks to where a step began. It is on no menu.
-const RETURN: &str = "Return";
 /// Of 15 degrees each, which with the view's 90 leave only a sliver unseen.
 const SPIN: usize = 16;
 
@@ -174,8 +172,7 @@ impl Environment for Transport<'_> {
             return Err(Failure("the episode is over.".into()));
         }
         let (before, situation) = (self.body.state.clone(), self.situation());
-        let step = action.args.first().filter(|_| action.verb == RETURN);
-        let words = if let Some((_, earlier)) = step.and_then(|step| self.steps.get(step.number as usize)) {
+        let words = if let Some((_, earlier)) = StepId::returned_to(action).and_then(|step| self.steps.get(step.0)) {
             while !self.body.is_over() && self.body.head_for(earlier.cell) {}
             "walk back".into()
         } else {
@@ -192,8 +189,7 @@ impl Environment for Transport<'_> {
     /// Walking can be taken back, and handling cannot.
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
         let after = self.steps.get(step.0 + 1).map_or(&self.body.state, |(_, state)| state);
-        let args = vec![Object { class: "step".into(), number: step.0 as u32 }];
-        (self.steps.get(step.0)?.1.hands == after.hands).then(|| vec![Action { verb: RETURN.into(), args }])
+        (self.steps.get(step.0)?.1.hands == after.hands).then(|| vec![step.way_back()])
     }
 
     fn restore(&mut self, step: StepId) -> bool {
