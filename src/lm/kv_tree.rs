@@ -1,24 +1,33 @@
 //! Which token sequences are cached: a trie with one token a node, whose node numbers are the cache's slots.
 
 use std::cmp::Reverse;
+use std::mem::take;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::Token;
 use super::ops::Slot;
 
+/// The most slots that are left free behind a token for those that will follow it.
+const ROOM: usize = 32;
+
 pub struct KvTree {
     capacity: usize,
-    nodes: Vec<Node>,
+    /// By slot, as far as any has been used.
+    nodes: Vec<Option<Node>>,
     /// By parent (`None` for a first token) and token.
     children: FxHashMap<(Option<Slot>, Token), Slot>,
-    free: Vec<Slot>,
+    /// Where the search for a free slot goes on.
+    cursor: usize,
     clock: u64,
 }
 
 struct Node {
     key: (Option<Slot>, Token),
     depth: usize,
+    /// The tokens since the last fork, until a child takes the count over.
+    run: usize,
     /// Never later than the parent's, as a node is only reached through its parent.
     used: u64,
 }
@@ -35,7 +44,7 @@ pub enum Found {
 
 impl KvTree {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, nodes: Vec::new(), children: FxHashMap::default(), free: Vec::new(), clock: 0 }
+        Self { capacity, nodes: Vec::new(), children: FxHashMap::default(), cursor: 0, clock: 0 }
     }
 
     pub fn capacity(&self) -> usize {
@@ -51,46 +60,53 @@ impl KvTree {
     pub fn descend(&mut self, parent: Option<Slot>, token: Token) -> Found {
         let key = (parent, token);
         if let Some(&slot) = self.children.get(&key) {
-            self.nodes[slot as usize].used = self.clock;
+            self.touch(slot);
             return Found::Cached(slot);
         }
         if self.len() == self.capacity {
             self.evict();
         }
-        let depth = parent.map_or(0, |parent| self.nodes[parent as usize].depth + 1);
-        let node = Node { key, depth, used: self.clock };
-        let slot = if let Some(slot) = self.free.pop() {
-            self.nodes[slot as usize] = node;
-            slot
-        } else if self.nodes.len() < self.capacity {
-            self.nodes.push(node);
-            self.nodes.len() as Slot - 1
-        } else {
+        if self.len() == self.capacity {
             return Found::Full;
-        };
-        self.children.insert(key, slot);
-        Found::New(slot)
+        }
+        let above = parent.and_then(|parent| self.nodes[parent as usize].as_mut());
+        let (depth, run) = above.map_or((0, 1), |above| (above.depth + 1, take(&mut above.run) + 1));
+        let slot = self.place(parent, run);
+        self.nodes.resize_with(self.nodes.len().max(slot + 1), || None);
+        self.nodes[slot] = Some(Node { key, depth, run, used: self.clock });
+        self.children.insert(key, slot as Slot);
+        Found::New(slot as Slot)
     }
 
     /// Lets go of every node but those of `path`, which starts at the root.
     pub fn hold_only(&mut self, path: &[Slot]) {
         self.clock += 1;
-        path.iter().for_each(|&slot| self.nodes[slot as usize].used = self.clock);
+        path.iter().for_each(|&slot| self.touch(slot));
+    }
+
+    fn touch(&mut self, slot: Slot) {
+        self.nodes[slot as usize].iter_mut().for_each(|node| node.used = self.clock);
+    }
+
+    /// Sequences that grow in step would interleave, and attention reads scattered keys far more slowly. So a token
+    /// goes behind its parent, or else where there is room for as many again as its `run` has.
+    fn place(&mut self, parent: Option<Slot>, run: usize) -> usize {
+        let is_free = |slot: &usize| *slot < self.capacity && self.nodes.get(*slot).is_none_or(Option::is_none);
+        parent.map(|parent| parent as usize + 1).filter(is_free).unwrap_or_else(|| {
+            let slot = (self.cursor..self.capacity).chain(0..self.cursor).find(is_free).expect("the tree is not full");
+            self.cursor = slot + run.min(ROOM);
+            slot
+        })
     }
 
     /// Frees the least recently used sixteenth, so that one sort serves many tokens.
     /// Among equals the deepest go first, so no node outlives its parent.
     fn evict(&mut self) {
-        let mut idle: Vec<Slot> =
-            (0..).zip(&self.nodes).filter(|(_, node)| node.used < self.clock).map(|(slot, _)| slot).collect();
-        idle.sort_by_key(|&slot| (self.nodes[slot as usize].used, Reverse(self.nodes[slot as usize].depth)));
-        idle.truncate(self.capacity.div_ceil(16));
-        for &slot in &idle {
-            self.children.remove(&self.nodes[slot as usize].key);
+        let idle = self.nodes.iter_mut().filter(|node| node.as_ref().is_some_and(|node| node.used < self.clock));
+        let idle = idle.sorted_by_key(|node| node.as_ref().map(|node| (node.used, Reverse(node.depth))));
+        for node in idle.take(self.capacity.div_ceil(16)).filter_map(Option::take) {
+            self.children.remove(&node.key);
         }
-        // Taken in ascending order, a run's slots lie side by side where they can.
-        idle.sort_by_key(|&slot| Reverse(slot));
-        self.free = idle;
     }
 }
 
@@ -125,6 +141,20 @@ mod tests {
             }
         }
         assert!(hits > 5000 && contents.len() == 40);
+    }
+
+    #[test]
+    fn sequences_that_grow_in_step_lie_in_long_stretches_with_little_between_them() {
+        let (mut tree, mut paths) = (KvTree::new(10_000), vec![Vec::<Slot>::new(); 10]);
+        for (_, token) in itertools::iproduct!(0..200, 0..10) {
+            let path = &mut paths[token as usize];
+            let Found::New(slot) = tree.descend(path.last().copied(), token) else { panic!("each token is new") };
+            path.push(slot);
+        }
+        for path in paths {
+            assert!(path.chunk_by(|a, b| a + 1 == *b).count() <= 5 + 200 / ROOM + 1, "{path:?}");
+            assert!(path.iter().all(|&slot| (slot as usize) < 10 * (200 + ROOM)), "{path:?}");
+        }
     }
 
     #[test]

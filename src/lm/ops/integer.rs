@@ -3,6 +3,8 @@
 //! A panel is a series of blocks. Each holds its codes as words of four inputs (eight, in nibbles) with the columns
 //! side by side, and then every column's scale and min. Bytes are kept unsigned, as x86 wants them.
 
+use std::hint::black_box;
+
 use half::f16;
 
 use super::quant::{Block, Quant};
@@ -160,6 +162,8 @@ impl Tile {
                     }
                     b = b.add(4 * width);
                 }
+                // Or the compiler would hold the totals in registers too, and spill them all.
+                let c = black_box(c);
                 for_each_vector!(S, |v| {
                     let scales = S::load_f16(b.cast::<f16>().add(v * LANES));
                     for row in 0..ROWS {
