@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::lm::{Bert, Engine, LanguageModel, Options, Session, Source, Tokens};
+use crate::lm::{Bert, Engine, Options, Session, Source, Tokens};
 use crate::planner::{Agent, Ending, Event, Method, Planner, Prompts, Settings, Task, Tools};
 use crate::qd::{self, Behaviour, Elite, Recovery};
 use crate::world::Environment;
@@ -30,6 +30,7 @@ pub struct Planned {
     pub steps: Vec<Step>,
     pub corrections: usize,
     pub ending: Ending,
+    /// What an earlier task has left in the cache is not computed again, and costs no time.
     pub tokens: Tokens,
     pub seconds: f64,
 }
@@ -92,6 +93,7 @@ impl Kit {
             }
         };
         let (ending, _) = approach.run(self.tools(&session), task, &mut Agent::new(world, &mut listener))?;
-        Ok(Planned { steps, corrections, ending, tokens: session.tokens(), seconds: session.clock().as_secs_f64() })
+        let (tokens, time) = session.spent();
+        Ok(Planned { steps, corrections, ending, tokens, seconds: time.as_secs_f64() })
     }
 }

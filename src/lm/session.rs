@@ -23,6 +23,8 @@ struct Account {
     /// `computed` independent of what else the engine has run.
     seen: KvTree,
     tokens: Tokens,
+    /// Those that did go through the model for this session.
+    rows: usize,
     /// The time spent waiting for answers, and this session's share of the passes that gave them.
     waited: Duration,
     share: Duration,
@@ -31,7 +33,7 @@ struct Account {
 impl Engine {
     pub fn session(&self) -> Session<'_> {
         let (seen, tokens) = (KvTree::new(usize::MAX), Tokens::default());
-        let account = Account { seen, tokens, waited: Duration::ZERO, share: Duration::ZERO };
+        let account = Account { seen, tokens, rows: 0, waited: Duration::ZERO, share: Duration::ZERO };
         Session { engine: self, start: Instant::now(), account: Mutex::new(account) }
     }
 }
@@ -42,6 +44,12 @@ impl Session<'_> {
         let tokens = self.engine.tokenizer.encode(opening, None)?;
         self.account().visit(None, &tokens);
         Ok(())
+    }
+
+    /// The tokens and time that were really spent. [`LanguageModel`]'s account also charges for what others have cached.
+    pub fn spent(&self) -> (Tokens, Duration) {
+        let account = self.account();
+        (Tokens { computed: account.rows, ..account.tokens }, self.start.elapsed())
     }
 
     /// The log-probability of every token of the vocabulary, at each token of `continuation`.
@@ -82,6 +90,7 @@ impl Session<'_> {
         let (all_rows, all_time) = *self.engine.work();
         let spared = all_time.mul_f64(counted.saturating_sub(rows) as f64 / all_rows.max(1) as f64);
         let mut account = self.account();
+        account.rows += rows;
         account.waited += start.elapsed();
         account.share += time + spared;
         Ok(readings)
