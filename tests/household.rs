@@ -117,3 +117,9 @@ fn nothing_a_planner_learns_depends_on_node_ids() {
         assert_eq!(transcript(&graph, &plan), transcript(&renumbered, &plan));
     }
 }
+
+#[test]
+fn the_terse_tasks_are_no_test_tasks() {
+    let terse = tasks("household-terse");
+    assert!(terse.len() >= 30 && terse.is_disjoint(&tasks("household")));
+}

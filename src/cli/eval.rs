@@ -34,7 +34,7 @@ pub struct Args {
     /// `paper`, `quick`, `results`, `deciding`, `ablation`, `qd-plan` or an experiment file; flags override it
     #[arg(long, value_name = "FILE")]
     experiment: Option<String>,
-    /// `household`, `household-dev`, `transport` or a suite file
+    /// `household`, `household-dev`, `household-terse`, `transport` or a suite file
     #[arg(long, required_unless_present = "experiment")]
     suite: Option<String>,
     /// The methods, with commas between them

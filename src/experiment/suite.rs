@@ -19,9 +19,10 @@ use crate::{
     },
 };
 
-pub(super) const BUILT_IN: [(&str, &str); 2] = [
+pub(super) const BUILT_IN: [(&str, &str); 3] = [
     ("household", include_str!("../../suites/household.toml")),
     ("household-dev", include_str!("../../suites/household-dev.toml")),
+    ("household-terse", include_str!("../../suites/household-terse.toml")),
 ];
 
 #[derive(Clone, Debug)]

@@ -1,10 +1,12 @@
 //! Steps in English: `put the cup on the table`.
 
+use itertools::Itertools;
+
 use crate::world::{Action, Object, Verb};
 
 /// A class as words.
 pub fn words(class: &str) -> String {
-    class.replace('_', " ")
+    class.split('_').dedup().join(" ")
 }
 
 /// `the coffee table`, or `cup 2`. A handle's number means nothing to a reader.

@@ -75,7 +75,7 @@ impl Method {
     /// The starts of the prompts that all the method's episodes share.
     pub fn openings(self, tools: Tools, agent: &Agent) -> Result<Vec<Prompt>> {
         let templates: &[_] = match self {
-            Self::OutcomeTree => &["outcomes.jinja", "names.jinja"],
+            Self::OutcomeTree => &["outcomes.jinja", "steps.jinja", "names.jinja"],
             Self::ZeroShot => &["zero-shot.jinja"],
             Self::Progprompt => &["program.jinja"],
             Self::Coela => &["coela.jinja"],
@@ -105,7 +105,7 @@ impl Method {
             Self::OutcomeTree => {
                 vec![
                     "samples max_corrections outcome_temperature top_p max_tokens without",
-                    "outcomes.jinja names.jinja where.jinja required.jinja",
+                    "outcomes.jinja steps.jinja names.jinja where.jinja required.jinja",
                 ]
             }
             Self::Iterative => vec![script, "max_steps step.jinja"],

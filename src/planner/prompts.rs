@@ -36,6 +36,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "zero-shot.jinja",
     "program.jinja",
     "outcomes.jinja",
+    "steps.jinja",
     "names.jinja",
     "where.jinja",
     "required.jinja",

@@ -118,7 +118,11 @@ pub enum Lever {
     Nothing,
     /// The steps that the action table fills in
     Mechanics,
-    /// Asking the model for the house's name of a thing
+    /// The samples that are written as steps
+    Steps,
+    /// The samples that are written as facts
+    Facts,
+    /// Asking the model for other names of a thing
     Names,
     /// Asking the model where to look first
     Places,

@@ -25,22 +25,21 @@ bedroom = ["bed"]
 "#;
 
 /// Answers each call for samples with the next of its replies, which are cut off if they have the verb More.
-/// In scoring, it prefers the first choice that is not the lamp, or none.
+/// It has one other name for any thing. In scoring, it prefers the first choice that is not the lamp.
 #[derive(Default)]
 struct Scripted(Mutex<VecDeque<Vec<String>>>);
 
 impl LanguageModel for Scripted {
-    fn sample(&self, _: &Prompt, _: &Sampling) -> Result<Vec<Sample>> {
+    fn sample(&self, prompt: &Prompt, _: &Sampling) -> Result<Vec<Sample>> {
+        if prompt.text.contains("other everyday names") {
+            return Ok(vec![sample(if prompt.text.ends_with("basin:") { " sink\n" } else { " thing\n" }, true)]);
+        }
         let texts = self.0.lock().unwrap().pop_front().expect("the script has a reply");
         Ok(texts.iter().map(|text| sample(text, !text.contains("More"))).collect())
     }
 
     fn score(&self, _: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
-        let score = |(rank, choice): (i32, &String)| match choice.as_str() {
-            " none\n" => 0.0,
-            _ if choice.contains("lamp") => -9.0,
-            _ => -f64::from(rank),
-        };
+        let score = |(rank, choice): (i32, &String)| if choice.contains("lamp") { -9.0 } else { -f64::from(rank) };
         Ok((0..).zip(choices).map(score).collect())
     }
 

@@ -1,6 +1,6 @@
 //! `outcome-tree`: from what the model says to what the agent does.
 
-use tree_planner::planner::{Ending, Method, Settings, Task};
+use tree_planner::planner::{Ending, Lever, Method, Settings, Task};
 
 use super::{Played, play_in};
 
@@ -18,11 +18,18 @@ cat = "lookable"
 fridge = "can_open has_switch"
 "#;
 
-/// Each list is a sample, with `;` between its outcomes.
+/// Each list is a sample, with `;` between its lines. Those with a colon are facts, and the others steps.
 fn play(task: &str, lists: &[&str]) -> Played {
-    let samples = lists.iter().map(|list| format!("{}\n[End]", list.replace("; ", "\n"))).collect();
-    let settings = Settings { samples: lists.len(), ..Settings::default() };
-    play_in(HOUSE, &Task::new(task), Method::OutcomeTree, &settings, vec![samples])
+    let samples = lists.iter().map(|list| format!("{}\n[End]", list.replace("; ", "\n")));
+    let (facts, steps): (Vec<_>, Vec<_>) = samples.partition(|sample| sample.contains(':'));
+    let without = match (steps.is_empty(), facts.is_empty()) {
+        (true, _) => Lever::Steps,
+        (_, true) => Lever::Facts,
+        _ => Lever::Nothing,
+    };
+    let settings = Settings { samples: lists.len(), without, ..Settings::default() };
+    let replies = [steps, facts].into_iter().filter(|samples| !samples.is_empty());
+    play_in(HOUSE, &Task::new(task), Method::OutcomeTree, &settings, replies.collect())
 }
 
 #[track_caller]
@@ -46,11 +53,11 @@ fn a_hidden_thing_is_searched_for_and_its_container_left_as_it_was() {
 
 #[test]
 fn the_object_is_one_on_which_the_action_changes_something() {
-    check("Dark", &["kitchen light: switched off"], "Walk bathroom; Walk light; SwitchOff light");
+    check("Dark", &["kitchen light: switched off"], "Walk light; Walk light; SwitchOff light");
     check("Move", &["soap: on the kitchen sink"], "Walk soap; Grab soap; Walk sink; PutBack soap sink");
-    check("Scrub", &["kitchen sink: scrubbed"], "Walk bathroom; Walk sink; Wash sink");
+    check("Scrub", &["kitchen sink: scrubbed"], "Walk sink; Walk sink; Wash sink");
     assert!(play("Scrub", &["soap: scrubbed"]).story.ends_with("Wash soap"));
-    let once = "Grab cup; Walk sink; PutIn cup sink";
+    let once = "Grab cup; Walk sink; PutBack cup sink";
     check("Rinse two cups", &["cups: in the kitchen sink"], &format!("Walk cup; {once}; Walk cup; {once}"));
 }
 
@@ -64,11 +71,23 @@ fn votes_settle_clashes_and_sitting_comes_last() {
     );
     assert!(!play("Rest", &lists).story.contains("sink"));
     let lists =
-        ["soap: on the table", "soap: on the table", "soap: on the table", "soap: in your hand", "soap: in your hand"];
+        ["soap: on the table", "soap: on the table", "soap: on the table", "soap: on the chair", "soap: on the chair"];
     assert!(
-        play("Get soap", &lists).story.ends_with("Grab soap")
-            && play("Soap to table", &lists).story.contains("PutBack")
+        play("Soap to chair", &lists).story.ends_with("chair") && play("Move soap", &lists).story.ends_with("table")
     );
+}
+
+#[test]
+fn of_a_list_of_steps_only_what_lasts_is_brought_about() {
+    let steps = ["go to the bathroom; pick up the cup from the table; put the cup in the basin"];
+    check("Put a cup in water", &steps, "Walk cup; Grab cup; Walk bathroom; Walk sink; PutIn cup sink");
+    check("Dark", &["switch off the light in the bathroom"], "Walk bathroom; Walk light; SwitchOff light");
+}
+
+#[test]
+fn steps_and_facts_vote_together() {
+    let lists = ["pick up the soap", "put the soap on the chair", "soap: on the chair", "soap: on the table"];
+    assert!(play("Move the soap", &lists).story.ends_with("PutBack soap chair"));
 }
 
 #[test]

@@ -14,6 +14,9 @@ use crate::world::{Action, Need, Object};
 /// The kinds of container that are opened in one search.
 const CONTAINERS: usize = 10;
 
+/// The objects of one class that are looked at before it is given up.
+const OF_A_KIND: u32 = 12;
+
 /// More steps than any one action's conditions take. Past it, they go round in a circle.
 const PATIENCE: usize = 24;
 
@@ -128,34 +131,35 @@ impl Errand<'_, '_> {
             return Err(not_found());
         }
         let portable = self.agent.affords("Grab", 0, &thing.class);
-        let mut rooms_left = None;
         // Any cup will do, but which table is meant depends on the room.
         let mut found = self.pick(search);
         if thing.room.is_some() || !portable {
-            let mut ranked = match &thing.room {
-                Some(room) => [room.clone()].into_iter().chain(rooms.clone()).unique().collect(),
-                None => self.likeliest(thing, &rooms, "room")?,
+            let room = match &thing.room {
+                Some(room) => room.clone(),
+                None => self.likeliest(thing, &rooms, "room")?.remove(0),
             };
-            self.go(&ranked.remove(0))?;
-            (found, rooms_left) = (self.pick(search).or(found), Some(ranked));
+            self.go(&room)?;
+            found = self.pick(search).or(found);
         }
-        // The world knows the way to one that stands in the open.
-        if found.is_none() && search.rejected.is_none() {
-            self.go(&thing.class).or_else(Stop::unless_impossible)?;
-            found = self.pick(search);
-        }
-        if found.is_none() && search.rejected.is_some() && self.effort == Effort::Thorough {
-            for room in rooms_left.map_or_else(|| self.likeliest(thing, &rooms, "room"), Ok)? {
-                self.go(&room)?;
-                if let Some(object) = self.pick(search) {
-                    return Ok(object);
-                }
+        // The world knows the way to one that stands in the open, and to the next of its kind.
+        for number in 1..=OF_A_KIND {
+            if found.is_some() || search.rejected.is_some() && self.effort != Effort::Thorough {
+                break;
             }
+            let next = Object { class: thing.class.clone(), number };
+            match self.pursue(&walk(next.clone())) {
+                Err(Stop::Impossible(_)) => break,
+                other => other?,
+            }
+            // Nothing is known against a sink that is built into a counter.
+            found = self.pick(search).or(self.agent.look(&next).is_none().then_some(next));
         }
-        let may_hide = search
-            .rejected
-            .as_ref()
-            .is_none_or(|why| self.effort == Effort::Thorough && matches!(why, Stop::AlreadyTrue));
+        // A second cup may be shut away, but nobody goes through the cupboards for a dirtier phone.
+        let is_moved = thing.nth > 1 || search.action.args.len() > 1;
+        let may_hide = match search.rejected {
+            Some(Stop::AlreadyTrue) => self.effort == Effort::Thorough && is_moved,
+            _ => search.rejected.is_none(),
+        };
         if found.is_none() && portable && may_hide && self.settings.uses(Lever::Search) {
             found = self.rummage(thing, search)?;
         }
@@ -224,8 +228,7 @@ impl Errand<'_, '_> {
     }
 
     fn go(&mut self, class: &str) -> Result<(), Stop> {
-        let walk = Action { verb: "Walk".into(), args: vec![first(class)] };
-        self.pursue(&walk)
+        self.pursue(&walk(first(class)))
     }
 
     /// Does an action after all that it needs. A failed step is tried again only if the failure taught something.
@@ -295,6 +298,10 @@ impl Errand<'_, '_> {
 /// The object that a class's name is bound to, or will be.
 pub fn first(class: &str) -> Object {
     Object { class: class.into(), number: 1 }
+}
+
+fn walk(to: Object) -> Action {
+    Action { verb: "Walk".into(), args: vec![to] }
 }
 
 impl Stop {

@@ -1,81 +1,123 @@
-//! Outcomes in short English, such as `cup: on the kitchen table`: their grammar, and the reading of them.
+//! Outcomes in short English: their grammars, and the reading of them.
 //!
-//! The grammar fixes the shape of a line, but not its words. Held to the house's names, a model that wants the
+//! A grammar fixes the shape of a line, but not its words. Held to the house's names, a model that wants the
 //! `key rack` gets the `keyboard`; held to the action table's, one that wants `wiped` gets `worn`.
 
-use std::collections::HashMap;
-
-use anyhow::Result;
 use itertools::Itertools;
 
-use super::fact::{Outcome, Thing};
-use super::names::Names;
-use crate::lm::Embedder;
-use crate::planner::similar::rank;
-use crate::planner::{Agent, END};
-use crate::world::{Schema, Verb};
+use crate::planner::END;
 
-/// The most outcomes in one sample.
+/// The most lines of one sample.
 const MOST: usize = 5;
 
-/// Words less similar than this to every outcome's say something that no verb brings about.
-const LEAST_SIMILARITY: f32 = 0.65;
+const ARTICLES: [&str; 7] = ["the", "a", "an", "some", "your", "my", "another"];
+const IN: [&str; 3] = ["in", "into", "inside"];
+const ON: [&str; 3] = ["on", "onto", "to"];
+/// The other words that end a name.
+const PARTICLES: [&str; 12] = ["and", "at", "away", "back", "down", "for", "from", "of", "off", "out", "up", "with"];
 
-/// A line of a sample: a verb's outcome, with the model's own names.
-pub struct Line<'a> {
-    pub verb: &'a Verb,
-    pub names: Vec<&'a str>,
+/// The two ways to ask, which err differently. Asked for facts, a small model leaves everything on the table.
+/// Asked for steps, it picks everything up.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    /// `cup: on the kitchen table`
+    Facts,
+    /// `put the cup on the kitchen table`
+    Steps,
 }
 
-pub fn grammar() -> String {
-    let word = "[A-Za-z]{1,16}";
-    format!(r"({word}( {word}){{0,2}}:( {word}){{1,6}}\n){{1,{MOST}}}{}", regex_syntax::escape(END))
+/// A line of a sample, in the model's own words.
+#[derive(Debug, PartialEq)]
+pub struct Line {
+    pub subject: String,
+    /// All but the names: `switched on`, or `pick up`.
+    pub said: String,
+    /// `in` or `on`, and a name.
+    pub place: Option<(&'static str, String)>,
 }
 
-/// Those of a sample's whole lines that some verb can bring about. `text` is in lower case.
-pub fn lines<'a>(text: &'a str, schema: &'a Schema, embedder: &dyn Embedder) -> Result<Vec<Line<'a>>> {
-    let lines = text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')?.split_once(": "));
-    lines.filter_map(|(subject, said)| line(subject, said, schema, embedder).transpose()).collect()
-}
-
-fn line<'a>(subject: &'a str, said: &'a str, schema: &'a Schema, embedder: &dyn Embedder) -> Result<Option<Line<'a>>> {
-    let wordings =
-        schema.verbs.iter().filter_map(|verb| Some((verb, verb.effect.as_ref()?.english.split_once(": ")?.1)));
-    let (placings, others): (Vec<_>, Vec<_>) = wordings.partition(|(verb, _)| verb.arity == 2);
-    // In `hung on the hook`, the words before the place change nothing.
-    let placed = placings.into_iter().find_map(|(verb, wording)| {
-        let (before, target) = said.split_once(wording.strip_suffix("{}")?)?;
-        (before.is_empty() || before.ends_with(' ')).then(|| Line { verb, names: vec![subject, target] })
-    });
-    if placed.is_some() {
-        return Ok(placed);
+impl Form {
+    pub fn phase(self) -> &'static str {
+        match self {
+            Self::Facts => "outcomes",
+            Self::Steps => "steps",
+        }
     }
-    // A model may name the step for its outcome, or a step with the same outcome: `you wipe it` for `clean`.
-    let first_with = |wording| others.iter().find(|(_, other)| *other == wording).map(|&(verb, _)| verb);
-    let phrases = others.iter().flat_map(|&(verb, wording)| [(wording, wording), (verb.english.as_str(), wording)]);
-    let nearest = rank(embedder, &core(said), phrases, |(phrase, _)| core(phrase))?.into_iter().next();
-    let verb = nearest
-        .filter(|&(_, similarity)| similarity >= LEAST_SIMILARITY)
-        .and_then(|((_, wording), _)| first_with(wording));
-    Ok(verb.map(|verb| Line { verb, names: vec![subject; verb.arity] }))
-}
 
-/// Without the words that would make all phrases alike.
-fn core(phrase: &str) -> String {
-    phrase.split(' ').filter(|word| !["{}", "you", "your", "it", "them", "is", "are"].contains(word)).join(" ")
-}
-
-/// The lines whose names stand for things that their verbs can take.
-pub fn outcomes(lines: &[Line], names: &Names, agent: &Agent) -> Vec<Outcome> {
-    let outcome = |Line { verb, names: own }: &Line| {
-        let thing = |(at, name): (usize, &&str)| names.thing(name, |class| agent.affords(&verb.name, at, class));
-        let things: Vec<Thing> = own.iter().enumerate().map(thing).collect::<Option<_>>()?;
-        let apart = things.iter().map(|thing| &thing.class).all_unique();
-        Some(Outcome { verb: verb.name.clone(), things, effect: verb.effect.clone().filter(|_| apart)? })
-    };
-    let (mut outcomes, mut counts) = (lines.iter().filter_map(outcome).collect_vec(), HashMap::new());
-    for thing in outcomes.iter_mut().flat_map(|outcome| &mut outcome.things).filter(|thing| thing.nth > 1) {
-        thing.nth = *counts.entry(thing.class.clone()).and_modify(|count| *count += 1).or_insert(2);
+    pub fn grammar(self) -> String {
+        let word = "[A-Za-z]{1,16}";
+        let line = match self {
+            Self::Facts => format!("{word}( {word}){{0,2}}:( {word}){{1,6}}"),
+            Self::Steps => format!("{word}( {word}){{1,10}}"),
+        };
+        format!(r"({line}\n){{1,{MOST}}}{}", regex_syntax::escape(END))
     }
-    outcomes
+
+    /// The whole lines of a sample that name something.
+    pub fn read(self, sample: &str) -> Vec<Line> {
+        let sample = sample.to_lowercase();
+        sample.split_inclusive('\n').filter_map(|line| self.line(line.strip_suffix('\n')?)).collect()
+    }
+
+    fn line(self, text: &str) -> Option<Line> {
+        let (subject, said) = match self {
+            Self::Facts => text.split_once(": ").map(|(subject, said)| (subject.into(), said.split(' ').collect()))?,
+            Self::Steps => {
+                let words = text.split(' ').collect_vec();
+                let (verb, rest) = words.split_at(words.iter().position(|word| ARTICLES.contains(word)).unwrap_or(1));
+                let (subject, rest) = name(rest)?;
+                (subject, [verb, rest].concat())
+            }
+        };
+        // `on the hook` is a place, but `in your hand` is not.
+        let place = |at: usize| Some((at, (preposition(said[at])?, name(&said[at + 1..])?.0)));
+        let (end, place) = said.iter().skip(1).positions(|word| *word == "the").find_map(place).unzip();
+        let said = said[..end.unwrap_or(said.len())].iter();
+        // `with a rag` and `from the desk` change nothing.
+        let mut said = said.take_while(|word| !["with", "from", "of", "for", "and"].contains(word));
+        Some(Line { subject, said: said.join(" "), place })
+    }
+}
+
+impl Line {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.subject].into_iter().chain(self.place.as_ref().map(|(_, name)| name)).map(String::as_str)
+    }
+}
+
+/// `in` or `on`, for the words that mean one of them.
+pub fn preposition(word: &str) -> Option<&'static str> {
+    [IN, ON].into_iter().find(|words| words.contains(&word)).map(|words| words[0])
+}
+
+/// The name that `words` begin with, and what follows it.
+fn name<'a, 'b>(words: &'a [&'b str]) -> Option<(String, &'a [&'b str])> {
+    let words = &words[usize::from(ARTICLES.contains(words.first()?) && words[0] != "another")..];
+    let length = words.iter().take_while(|word| !PARTICLES.contains(word) && preposition(word).is_none()).count();
+    (length > 0).then(|| (words[..length].join(" "), &words[length..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_forms_give_a_subject_what_is_said_of_it_and_its_place() {
+        let read = |form: Form, text: &str| {
+            let Line { subject, said, place } = form.read(&format!("{text}\nunfinished: li")).pop()?;
+            Some(format!("{subject}|{said}|{}", place.map(|(word, name)| format!("{word} {name}")).unwrap_or_default()))
+        };
+        for (form, text, expected) in [
+            (Form::Facts, "Car keys: hung on the hook", "car keys|hung|on hook"),
+            (Form::Facts, "pen: in your hand", "pen|in your hand|"),
+            (Form::Steps, "pick up another pen from the desk", "another pen|pick up|"),
+            (Form::Steps, "turn the TV on", "tv|turn on|"),
+            (Form::Steps, "put the novel back into the top drawer", "novel|put back|in top drawer"),
+            (Form::Steps, "sit on the bench", "bench|sit on|"),
+            (Form::Steps, "rinse dishes", "dishes|rinse|"),
+        ] {
+            assert_eq!(read(form, text).as_deref(), Some(expected));
+        }
+        assert_eq!(read(Form::Steps, "stand up"), None);
+    }
 }

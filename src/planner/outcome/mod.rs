@@ -6,22 +6,23 @@ mod fact;
 mod goals;
 mod language;
 mod names;
+mod verbs;
 mod vote;
 
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use serde_json::json;
 
 use super::brief::Brief;
-use super::{Agent, Child, Ending, Event, Planner};
+use super::{Agent, Child, Ending, Event, Lever, Planner};
 use crate::lm::Sampling;
 use crate::text::slug;
 use errand::{Effort, Errand, Memory, Stop};
 use fact::Outcome;
 pub use goals::GoalPlanner;
-use language::Line;
+use language::{Form, Line};
 use names::Names;
 
 /// How many of the other outcomes are tried, one by one, while nothing has been achieved.
@@ -47,19 +48,16 @@ impl<'a> OutcomePlanner<'a> {
         let chosen = vote::choose(&votes, samples);
         let ways = |index: usize| {
             let (outcome, count) = votes[index].clone();
-            if index > 0 && 2 * count < samples {
+            if 2 * count < votes[0].1 {
                 return vec![(outcome, Effort::GiveUp)];
             }
             // If every monitor is clean, the screen that is meant may be the computer.
-            let other = outcome.things.first().and_then(|thing| names.runner_up(&thing.class)).map(|class| {
+            let others = outcome.things.iter().take(1).flat_map(|thing| names.runners_up(&thing.class)).map(|class| {
                 let mut other = outcome.clone();
                 other.things[0].class.clone_from(class);
                 (other, Effort::GiveUp)
             });
-            [Some((outcome.clone(), Effort::Thorough)), other, Some((outcome, Effort::Anyway))]
-                .into_iter()
-                .flatten()
-                .collect()
+            chain!([(outcome.clone(), Effort::Thorough)], others, [(outcome.clone(), Effort::Anyway)]).collect()
         };
         let reserves = (0..votes.len()).filter(|index| !chosen.contains(index)).take(RESERVES).map(ways).collect();
         let agenda = chosen.iter().copied().map(ways).collect();
@@ -79,22 +77,27 @@ type Votes = Vec<(Outcome, usize)>;
 
 /// The outcomes with their votes, or `None` if the house lacks what the task is about.
 fn propose(brief: &Brief, agent: &mut Agent) -> Result<(Names, Option<Votes>)> {
-    let (schema, embedder) = (agent.schema().clone(), brief.tools.embedder()?);
-    let sampling = Sampling {
-        seed: brief.task.seed,
-        temperature: brief.settings.outcome_temperature,
-        grammar: Some(language::grammar()),
-        ..brief.settings.sampling()
+    let (samples, mut lists) = (brief.settings.samples, Vec::new());
+    let steps = match brief.settings.without {
+        Lever::Steps => 0,
+        Lever::Facts => samples,
+        _ => samples.div_ceil(2),
     };
-    let samples = brief.sample(agent, "outcomes", json!({}), &sampling)?;
-    let texts = samples.iter().map(|sample| sample.text.to_lowercase()).collect_vec();
-    let lists: Vec<_> = texts.iter().map(|text| language::lines(text, &schema, embedder)).try_collect()?;
-    let subjects = texts.iter().filter_map(|text| Some(text.split_once(':')?.0)).collect_vec();
-    let names = Names::new(&lists.iter().flatten().collect_vec(), &subjects, brief, agent)?;
-    let lists = lists.iter().map(|lines| language::outcomes(lines, &names, agent)).collect_vec();
-    let votes = vote::count(&lists, &brief.task.name);
+    for (form, streams) in [(Form::Steps, 0..steps), (Form::Facts, steps..samples)] {
+        if !streams.is_empty() {
+            let (seed, temperature) = (brief.task.seed, brief.settings.outcome_temperature);
+            let sampling =
+                Sampling { streams, seed, temperature, grammar: Some(form.grammar()), ..brief.settings.sampling() };
+            lists.extend(brief.sample(agent, form.phase(), json!({}), &sampling)?.iter().map(|s| form.read(&s.text)));
+        }
+    }
+    let names = Names::new(lists.iter().flatten().flat_map(Line::names), brief, agent)?;
+    let outcomes: Vec<_> = lists.iter().map(|lines| verbs::outcomes(lines, &names, brief, agent)).try_collect()?;
+    let votes = vote::count(&outcomes, &brief.task.name);
 
-    let Some((count, subject)) = subjects.into_iter().sorted().dedup_with_count().max() else {
+    let firsts = lists.iter().filter_map(|lines| lines.first()).sorted_by_key(|line| &line.subject);
+    let firsts = firsts.dedup_by_with_count(|a, b| a.subject == b.subject);
+    let Some((count, line @ Line { subject, .. })) = firsts.max_by_key(|&(count, _)| count) else {
         return Ok((names, Some(votes)));
     };
     if names.is_absent(subject) && (votes.is_empty() || slug(&brief.task.name).contains(&slug(subject))) {
@@ -105,9 +108,9 @@ fn propose(brief: &Brief, agent: &mut Agent) -> Result<(Names, Option<Votes>)> {
         return Ok((names, Some(votes)));
     }
     // No verb does what the task asks, as in feeding the cat, but the agent can go there.
-    let visits = schema.verbs.iter().filter(|verb| verb.name == "Walk").map(|verb| Line { verb, names: vec![subject] });
-    let visits = language::outcomes(&visits.collect_vec(), &names, agent);
-    Ok((names, Some(visits.into_iter().map(|visit| (visit, count)).collect())))
+    let walk = agent.schema().verbs.iter().filter(|verb| verb.name == "Walk");
+    let visits = walk.filter_map(|verb| Some((verbs::outcome(verb, line, &names, agent)?, count))).collect();
+    Ok((names, Some(visits)))
 }
 
 impl Planner for OutcomePlanner<'_> {

@@ -1,5 +1,5 @@
-//! From the model's names for things to the house's. BERT finds a few that are near, and the model picks one or none:
-//! by similarity alone, a car is as much a phone as a dish is a plate.
+//! From the model's names for things to the house's. BERT alone finds a `tap` nearest to a `fork`, so the model is asked
+//! for other names, and those are compared too.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -9,21 +9,25 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::fact::Thing;
-use super::language::Line;
+use crate::lm::Sampling;
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
 use crate::planner::similar::rank;
 use crate::planner::{Agent, Lever};
 
-const CANDIDATES: usize = 6;
+/// A class less similar than this to a name is another kind of thing.
+const LEAST_SIMILARITY: f32 = 0.55;
 
-/// What similarity counts beside the model's log-probability, and the similarity that `none` is given.
-const WEIGHT: f64 = 10.0;
-const NONE_SIMILARITY: f32 = 0.35;
-const SURE: f32 = 0.6;
+/// What a similarity loses if it is to another name for the thing.
+const DETOUR: f32 = 0.2;
+
+/// What it gains if both end in the same word, as `counter` and `kitchen counter` do.
+const KINSHIP: f32 = 0.15;
 
 /// The model is asked about this many names, the most frequent first. Others count only if they share a word with a class.
 const QUESTIONS: usize = 4;
+
+const RUNNERS_UP: usize = 3;
 
 pub struct Names {
     rooms: Vec<String>,
@@ -32,35 +36,23 @@ pub struct Names {
 }
 
 impl Names {
-    /// `subjects` are the first name of each sample, whatever was said of it.
-    pub fn new(lines: &[&Line], subjects: &[&str], brief: &Brief, agent: &mut Agent) -> Result<Self> {
+    /// `used` has a name once for each use of it.
+    pub fn new<'a>(used: impl Iterator<Item = &'a str>, brief: &Brief, agent: &mut Agent) -> Result<Self> {
         let (schema, mut questions) = (agent.schema().clone(), 0);
         let classes = schema.classes().map(|class| (words(class), vec![class.clone()])).collect();
         let mut names = Self { rooms: schema.rooms.clone(), classes };
-        let uses = lines
-            .iter()
-            .flat_map(|line| line.names.iter().enumerate().map(|(at, &name)| (name, Some((&line.verb.name, at)))));
-        let uses =
-            uses.chain(subjects.iter().map(|&name| (name, None))).map(|(name, slot)| (names.split(name).2, slot));
-        for (name, slots) in
-            uses.into_group_map().into_iter().sorted_by_key(|(name, slots)| (Reverse(slots.len()), *name))
-        {
-            if names.classes.contains_key(name) {
-                continue;
-            }
-            // A book that is carried is no bookshelf.
-            let usual = slots.into_iter().flatten().sorted().dedup_with_count().max().map(|(_, slot)| slot);
-            let suited = schema.classes().filter(|class| usual.is_none_or(|(verb, at)| agent.affords(verb, at, class)));
-            let near = rank(brief.tools.embedder()?, name, suited, ToString::to_string)?;
+        let counts = used.map(|name| names.split(name).2).filter(|name| !names.classes.contains_key(*name)).counts();
+        for (name, _) in counts.into_iter().sorted_by_key(|&(name, count)| (Reverse(count), name)) {
+            let near = rank(brief.tools.embedder()?, name, schema.classes(), |class| words(class))?;
             // `car keys` are `keys`. `bread` may be `food bread`, but `paper` need not be `toilet paper`.
-            let akin = near.iter().map(|&(class, _)| class.clone()).filter(|class| head(&words(class)) == head(name));
+            let akin = near.iter().map(|&(class, _)| class.clone()).filter(|class| is_akin(class, name));
             let mut classes = akin.collect_vec();
             if questions < QUESTIONS
                 && brief.settings.uses(Lever::Names)
                 && classes.first().is_none_or(|class| !name.contains(&words(class)))
             {
                 questions += 1;
-                classes = ask(name, &near[..CANDIDATES.min(near.len())], brief, agent)?;
+                classes = ask(name, near, brief, agent)?;
             } else if classes.is_empty() {
                 continue;
             }
@@ -85,13 +77,13 @@ impl Names {
         Some(Thing { class: class.clone(), room: room.cloned(), nth })
     }
 
-    /// The next likeliest class for the names that were taken to mean `class`.
-    pub fn runner_up(&self, class: &str) -> Option<&String> {
-        self.classes
-            .values()
-            .filter(|classes| classes.first().is_some_and(|first| first == class))
-            .filter_map(|classes| classes.get(1))
-            .min()
+    /// The next likeliest classes for the names that were taken to mean `class`.
+    pub fn runners_up(&self, class: &str) -> impl Iterator<Item = &String> {
+        let meanings = self.classes.values().filter(|classes| classes.first().is_some_and(|first| first == class));
+        meanings
+            .max_by_key(|classes| (classes.len(), *classes))
+            .into_iter()
+            .flat_map(|classes| classes.iter().skip(1).take(RUNNERS_UP))
     }
 
     /// Whether the model has found nothing of that name in the house.
@@ -100,20 +92,29 @@ impl Names {
     }
 }
 
-/// The last word, without the `s` of a plural.
+/// The last word before any `for` or `of`, without the `s` of a plural.
 pub fn head(name: &str) -> &str {
-    name.rsplit(' ').next().unwrap_or(name).trim_end_matches('s')
+    name.split(' ').take_while(|word| !["for", "of"].contains(word)).last().unwrap_or(name).trim_end_matches('s')
 }
 
-/// Those of the `near` classes that are likelier than none, the likeliest first.
-fn ask(name: &str, near: &[(&String, f32)], brief: &Brief, agent: &mut Agent) -> Result<Vec<String>> {
-    let classes = near.iter().map(|(class, _)| words(class)).collect_vec();
-    let choices = classes.iter().map(String::as_str).chain(["none"]).map(|choice| format!(" {choice}\n")).collect_vec();
-    let logprobs = brief.score(agent, "names", json!({ "name": name, "classes": classes }), &choices)?;
-    let answers = near.iter().map(|&(class, similarity)| (Some(class), similarity)).chain([(None, NONE_SIMILARITY)]);
-    // However the model answers, a class this similar will do.
-    let answers = answers.filter(|&(class, _)| class.is_some() || near.first().is_none_or(|&(_, best)| best < SURE));
-    let scores =
-        answers.zip(logprobs).map(|((class, similarity), logprob)| (class, logprob + WEIGHT * f64::from(similarity)));
-    Ok(scores.sorted_by(|a, b| b.1.total_cmp(&a.1)).map_while(|(class, _)| class.cloned()).collect())
+fn is_akin(class: &str, name: &str) -> bool {
+    head(&words(class)) == head(name)
+}
+
+/// The classes that are near the name or another that the model has for it, the nearest first.
+fn ask(name: &str, mut near: Vec<(&String, f32)>, brief: &Brief, agent: &mut Agent) -> Result<Vec<String>> {
+    let other = "( [a-z]{1,16}){1,2}";
+    let sampling =
+        Sampling { grammar: Some(format!(r"{other}(,{other}[,\n]|\n)")), max_tokens: 12, ..Sampling::default() };
+    let others = brief.greedy(agent, "names", json!({ "name": name }), sampling)?.text;
+    let classes = near.iter().map(|&(class, _)| class).collect_vec();
+    // A `recipe book` is a `book`.
+    let others = others.split(',').map(str::trim).flat_map(|other| [other, other.rsplit(' ').next().unwrap_or(other)]);
+    for other in others.filter(|other| !other.is_empty()).unique() {
+        let ranked = rank(brief.tools.embedder()?, other, classes.iter().copied(), |class| words(class))?;
+        near.extend(ranked.into_iter().map(|(class, similarity)| (class, similarity - DETOUR)));
+    }
+    near.iter_mut().filter(|(class, _)| is_akin(class, name)).for_each(|(_, similarity)| *similarity += KINSHIP);
+    near.retain(|&(_, similarity)| similarity >= LEAST_SIMILARITY);
+    Ok(near.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(class, _)| class).unique().cloned().collect())
 }

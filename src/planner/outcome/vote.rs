@@ -9,8 +9,8 @@ use super::names::head;
 use crate::planner::english::words;
 use crate::text::slug;
 
-/// An outcome needs this share of the votes of the strongest one, and a second vote if there can be one.
-const LEAST_SHARE: f64 = 0.3;
+/// An outcome needs this share of the votes of the strongest one, and more than a tenth of all.
+const LEAST_SHARE: f64 = 0.2;
 
 const NUMBERS: [(&str, usize); 5] = [("both", 2), ("two", 2), ("three", 3), ("four", 4), ("five", 5)];
 
@@ -30,12 +30,10 @@ pub fn count(lists: &[Vec<Outcome>], task: &str) -> Vec<(Outcome, usize)> {
             pooled.push((outcome.clone(), votes(&|other| other.agrees(outcome))));
         }
     }
-    // With no reason for another place, a model puts things on the table. So a place that the task does not name
-    // counts half.
+    // With no reason for another place, a model picks things up or puts them on the table. So those count half.
     let is_named = |thing: &Thing| slug(task).contains(head(&words(&thing.class)));
-    pooled.sort_by_key(|(outcome, count)| {
-        Reverse(count * if outcome.things.iter().skip(1).all(is_named) { 2 } else { 1 })
-    });
+    let has_reason = |outcome: &Outcome| outcome.verb != "Grab" && outcome.things.iter().skip(1).all(is_named);
+    pooled.sort_by_key(|(outcome, count)| Reverse(count * if has_reason(outcome) { 2 } else { 1 }));
     pooled
 }
 
@@ -60,7 +58,8 @@ fn counted(outcome: &Outcome, task: &str) -> Vec<Outcome> {
 pub fn choose(votes: &[(Outcome, usize)], samples: usize) -> Vec<usize> {
     let mut chosen: Vec<usize> = Vec::new();
     for (index, (outcome, count)) in votes.iter().enumerate() {
-        let agreed = index == 0 || *count >= samples.min(2) && *count as f64 >= LEAST_SHARE * votes[0].1 as f64;
+        let agreed = index == 0
+            || *count >= samples.min(2) && 10 * count > samples && *count as f64 >= LEAST_SHARE * votes[0].1 as f64;
         if agreed && chosen.iter().all(|&other| !votes[other].0.clashes(outcome)) {
             chosen.push(index);
         }

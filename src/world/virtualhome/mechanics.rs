@@ -61,7 +61,7 @@ pub(super) fn next(house: &Simulator, view: &View, door: Option<Ix>, action: &Ac
             _ => return own(Effect::Walk, at),
         }
     }
-    rule.check(house, nodes[0], nodes[1]).map_or_else(|fault| remedy(house, view, fault, nodes), |_| Step::Ready)
+    rule.check(house, nodes[0], nodes[1]).map_or_else(|fault| remedy(house, view, rule, fault, nodes), |_| Step::Ready)
 }
 
 fn on(effect: Effect, x: Ix) -> Step {
@@ -91,10 +91,13 @@ fn is_met(house: &Simulator, view: &View, effect: Effect, x: Ix, action: &Action
     }
 }
 
-fn remedy(house: &Simulator, view: &View, fault: Fault, nodes: [Ix; 2]) -> Step {
+fn remedy(house: &Simulator, view: &View, rule: &Rule, fault: Fault, nodes: [Ix; 2]) -> Step {
     let at = |x: Ix| usize::from(x != nodes[0]);
     let closed_around = |x| house.neighbours(x, Relation::Inside).find(|&y| house.is(y, State::Closed) && view.sees(y));
-    let spare = || house.held().filter(|held| !nodes.contains(held)).last();
+    // Cutting takes the knife and a free hand, so it is the bread that is put down.
+    let is_needed =
+        |held: &Ix| if rule.name == "Cut" { house.class(*held).contains("knife") } else { nodes.contains(held) };
+    let spare = || house.held().filter(|held| !is_needed(held)).last();
     let knife = || house.all().map(|x| house.class(x)).filter(|class| class.contains("knife")).min();
     let step = match fault {
         Fault::Far(x) => Some(own(Effect::Walk, at(x))),
