@@ -104,7 +104,8 @@ def main() -> None:
         total = ours["prefill_seconds"] + ours["decode_seconds"]
         print(
             f"{shape}: prefill {1000 * ours['prefill_seconds']:.1f} ms, a pass {10 * ours['decode_seconds']:.2f} ms,",
-            f"scoring {1000 * ours['score_seconds']:.1f} ms, in all {total:.2f} s, {ours['device_bytes'] / 1e9:.1f} GB",
+            f"scoring {1000 * ours['score_seconds']:.1f} ms, in all {total:.2f} s,",
+            f"{(ours['device_bytes'] or 0) / 1e9:.1f} GB on the card",
             flush=True,
         )
         try:

@@ -36,6 +36,7 @@ def main() -> None:
     parser.add_argument("--gguf", required=True, help="the model as a bf16 GGUF file")
     parser.add_argument("--binary", default="target/release/tree-planner")
     parser.add_argument("--model", default="smollm2-1.7b")
+    parser.add_argument("--options", default="", help="more arguments of `bench`, such as '--quantize int8'")
     parser.add_argument("--prompt-tokens", type=int, default=1000)
     parser.add_argument("--samples", type=int, default=25)
     parser.add_argument("--new-tokens", type=int, default=64)
@@ -45,7 +46,7 @@ def main() -> None:
     args = parser.parse_args()
     prompt, samples, new, threads = args.prompt_tokens, args.samples, args.new_tokens, args.threads
 
-    work = f"--prompt-tokens {prompt} --samples {samples} --new-tokens {new} --threads {threads} --json"
+    work = f"--prompt-tokens {prompt} --samples {samples} --new-tokens {new} --threads {threads} --json {args.options}"
     commands = {
         "tree-planner": (
             [args.binary, "bench", "--model", args.model, *work.split()],

@@ -78,6 +78,7 @@ impl Session<'_> {
         let (counted, start) = (self.account().count(&request), Instant::now());
         let ask = |request| {
             let answer = call.ask(request)?;
+            self.account().rows += answer.rows;
             let mut work = self.engine.work();
             *work = (work.0 + answer.rows, work.1 + answer.time);
             Ok(answer)
@@ -90,7 +91,6 @@ impl Session<'_> {
         let (all_rows, all_time) = *self.engine.work();
         let spared = all_time.mul_f64(counted.saturating_sub(rows) as f64 / all_rows.max(1) as f64);
         let mut account = self.account();
-        account.rows += rows;
         account.waited += start.elapsed();
         account.share += time + spared;
         Ok(readings)

@@ -133,6 +133,19 @@ impl<'a> Brief<'a> {
         })
     }
 
+    /// The items by the log-probability of their `text`, the likeliest first.
+    pub fn rank<T>(
+        &self,
+        agent: &mut Agent,
+        phase: &str,
+        variables: Value,
+        items: Vec<T>,
+        text: impl Fn(&T) -> String,
+    ) -> Result<Vec<T>> {
+        let logprobs = self.score(agent, phase, variables, &items.iter().map(text).collect_vec())?;
+        Ok(items.into_iter().zip(logprobs).sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(item, _)| item).collect())
+    }
+
     fn ask<T>(
         &self,
         agent: &mut Agent,

@@ -41,6 +41,7 @@ fn check(task: &str, lists: &[&str], story: &str) {
 fn the_action_table_supplies_the_steps() {
     check("Toast", &["toaster: switched on"], "Walk bathroom; Walk toaster; PlugIn toaster; SwitchOn toaster");
     check("Be polite", &["kitchen visitor: greeted"], "Walk visitor; Greet visitor");
+    check("Greet the guest", &["greet the guest"], "Walk visitor; Greet visitor");
     check("Work", &["study: you are there"], "!Walk study; Walk door; Open door; Walk study");
 }
 
@@ -59,6 +60,9 @@ fn the_object_is_one_on_which_the_action_changes_something() {
     assert!(play("Scrub", &["soap: scrubbed"]).story.ends_with("Wash soap"));
     let once = "Grab cup; Walk sink; PutBack cup sink";
     check("Rinse two cups", &["cups: in the kitchen sink"], &format!("Walk cup; {once}; Walk cup; {once}"));
+    assert!(play("Greet every visitor", &["visitor: greeted"]).story.matches("Greet").count() == 1);
+    let all = play("Rinse all the cups", &["cups: in the kitchen sink"]);
+    assert_eq!((all.ending, all.story.matches("PutBack").count()), (Ending::Finished, 2));
 }
 
 #[test]
@@ -79,7 +83,7 @@ fn votes_settle_clashes_and_sitting_comes_last() {
 
 #[test]
 fn of_a_list_of_steps_only_what_lasts_is_brought_about() {
-    let steps = ["go to the bathroom; pick up the cup from the table; put the cup in the basin"];
+    let steps = ["go to the bathroom; open the fridge; pick up the cup from the table; put the cup in the basin"];
     check("Put a cup in water", &steps, "Walk cup; Grab cup; Walk bathroom; Walk sink; PutIn cup sink");
     check("Dark", &["switch off the light in the bathroom"], "Walk bathroom; Walk light; SwitchOff light");
 }
@@ -93,5 +97,16 @@ fn steps_and_facts_vote_together() {
 #[test]
 fn a_task_about_what_the_house_lacks_is_refused() {
     assert_eq!(play("Wash the zebra", &["zebra: clean; soap: in your hand"]).outcome(), (Ending::Refused, ""));
+    let lists = ["pick up the cup; put the cup in the zeppelin", "cup: in the zeppelin"];
+    assert_eq!(play("Put the cup in the zeppelin", &lists).outcome(), (Ending::Refused, ""));
+    assert!(play("Wash the zebra and the chair", &["zebra: clean; chair: clean"]).story.ends_with("Wash chair"));
+    assert!(play("Wake me and open the fridge", &["wake me up; open the fridge door"]).story.ends_with("Open fridge"));
     assert!(play("Feed the cat", &["cat: fed"]).story.ends_with("Walk cat"));
+}
+
+#[test]
+fn what_is_true_already_is_neither_undone_nor_done_elsewhere() {
+    check("Turn off the kitchen light", &["kitchen light: switched off"], "");
+    let lists = ["fridge: closed", "fridge: closed", "fridge: closed", "fridge: open", "fridge: open"];
+    assert!(!play("Keep the fridge shut", &lists).story.contains("Open"));
 }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::fact::{Outcome, Thing};
+use super::task::Wording;
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
 use crate::planner::{Agent, Lever, Settings};
@@ -50,6 +51,8 @@ pub struct Memory {
     chosen: HashMap<Thing, Object>,
     /// The classes that a search has not turned up.
     missing: Vec<String>,
+    /// By verb and class, how many objects the agent has walked up to.
+    passed: HashMap<(String, String), u32>,
     /// What puts right the changes that were only a means, the last first.
     repairs: Vec<Action>,
 }
@@ -69,6 +72,8 @@ struct Search<'a> {
     position: usize,
     /// The state that the action is to give it.
     state: Option<&'a str>,
+    /// Whether it must be one that no outcome has had yet.
+    is_another: bool,
     /// Why the last one seen would not do.
     rejected: Option<Stop>,
 }
@@ -102,7 +107,10 @@ impl Errand<'_, '_> {
         {
             action.args[position] = match self.memory.chosen.get(thing) {
                 Some(object) => object.clone(),
-                None => self.locate(thing, &mut Search { action: &action, position, state, rejected: None })?,
+                None => self.locate(
+                    thing,
+                    &mut Search { action: &action, position, state, is_another: thing.nth > 1, rejected: None },
+                )?,
             };
             self.memory.chosen.insert(thing.clone(), action.args[position].clone());
             // What must be carried is picked up before its target is looked for.
@@ -139,10 +147,20 @@ impl Errand<'_, '_> {
                 None => self.likeliest(thing, &rooms, "room")?.remove(0),
             };
             self.go(&room)?;
+            // Another room's light will not do for the one that the task names.
+            if thing.room.is_some() && self.brief.is_some_and(|brief| Wording::new(&brief.task.name).says(&room)) {
+                search.rejected = None;
+                found = self.pick(search);
+                if let (None, Some(reason)) = (&found, search.rejected.take()) {
+                    return Err(reason);
+                }
+            }
             found = self.pick(search).or(found);
         }
         // The world knows the way to one that stands in the open, and to the next of its kind.
-        for number in 1..=OF_A_KIND {
+        let kind = (search.action.verb.clone(), thing.class.clone());
+        let passed = self.memory.passed.get(&kind).copied().filter(|_| thing.nth > 1).unwrap_or(0);
+        for number in passed + 1..=passed + OF_A_KIND {
             if found.is_some() || search.rejected.is_some() && self.effort != Effort::Thorough {
                 break;
             }
@@ -151,13 +169,13 @@ impl Errand<'_, '_> {
                 Err(Stop::Impossible(_)) => break,
                 other => other?,
             }
+            self.memory.passed.insert(kind.clone(), number);
             // Nothing is known against a sink that is built into a counter.
             found = self.pick(search).or(self.agent.look(&next).is_none().then_some(next));
         }
         // A second cup may be shut away, but nobody goes through the cupboards for a dirtier phone.
-        let is_moved = thing.nth > 1 || search.action.args.len() > 1;
         let may_hide = match search.rejected {
-            Some(Stop::AlreadyTrue) => self.effort == Effort::Thorough && is_moved,
+            Some(Stop::AlreadyTrue) => self.effort == Effort::Thorough && thing.nth > 1,
             _ => search.rejected.is_none(),
         };
         if found.is_none() && portable && may_hide && self.settings.uses(Lever::Search) {
@@ -203,6 +221,7 @@ impl Errand<'_, '_> {
             .find(|(object, sight)| {
                 action.args[search.position] = object.clone();
                 search.rejected = match self.agent.need(&action) {
+                    _ if search.is_another && self.memory.chosen.values().contains(object) => Some(Stop::AlreadyTrue),
                     // The first object may not be chosen yet, and so says nothing against a target.
                     _ if search.position > 0 || !self.settings.uses(Lever::Choice) => return true,
                     _ if sight.states.iter().any(|state| Some(state.as_str()) == search.state) => {
@@ -221,10 +240,8 @@ impl Errand<'_, '_> {
     fn likeliest(&mut self, thing: &Thing, places: &[String], kind: &str) -> Result<Vec<String>, Stop> {
         let asks = places.len() > 1 && self.settings.uses(Lever::Places);
         let Some(brief) = self.brief.filter(|_| asks) else { return Ok(places.to_vec()) };
-        let choices = places.iter().map(|place| format!(" {}.", words(place))).collect_vec();
-        let logprobs =
-            brief.score(self.agent, "where", json!({ "thing": words(&thing.class), "kind": kind }), &choices)?;
-        Ok(places.iter().cloned().zip(logprobs).sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(place, _)| place).collect())
+        let variables = json!({ "thing": words(&thing.class), "kind": kind });
+        Ok(brief.rank(self.agent, "where", variables, places.to_vec(), |place| format!(" {}.", words(place)))?)
     }
 
     fn go(&mut self, class: &str) -> Result<(), Stop> {
@@ -242,8 +259,10 @@ impl Errand<'_, '_> {
                 // A tool that the action does not name is searched for like its objects.
                 Need::First(mut first) if first.verb == "Grab" && !next.args.contains(&first.args[0]) => {
                     let tool = Thing { class: first.args[0].class.clone(), room: None, nth: 1 };
-                    first.args[0] =
-                        self.locate(&tool, &mut Search { action: &first, position: 0, state: None, rejected: None })?;
+                    first.args[0] = self.locate(
+                        &tool,
+                        &mut Search { action: &first, position: 0, state: None, is_another: false, rejected: None },
+                    )?;
                     pending.push(first);
                 }
                 Need::First(first) => pending.push(first),

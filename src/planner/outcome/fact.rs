@@ -35,6 +35,11 @@ impl Outcome {
         self.effect.settles == other.effect.settles && (same_subject || !self.effect.settles.contains("{}"))
     }
 
+    /// Whether they give a thing opposite states.
+    pub fn opposes(&self, other: &Self) -> bool {
+        self.clashes(other) && self.things.len() == 1 && other.things.len() == 1 && self.verb != other.verb
+    }
+
     /// Whether they also give the same answer, if `on the sink` is as good as `in the kitchen sink`.
     pub fn agrees(&self, other: &Self) -> bool {
         let same_verb = self.verb == other.verb || self.things.len() == 2 && other.things.len() == 2;

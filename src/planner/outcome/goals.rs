@@ -79,9 +79,7 @@ fn candidates(verbs: &[String], goals: &Goals, brief: Option<&Brief>, agent: &mu
     }
     actions.truncate(CHOICES);
     let Some(brief) = brief.filter(|_| actions.len() > 1) else { return Ok(actions) };
-    let choices = actions.iter().map(|action| format!(" {}.", say(action, &schema.verbs))).collect_vec();
-    let logprobs = brief.score(agent, "required", json!({}), &choices)?;
-    Ok(actions.into_iter().zip(logprobs).sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(action, _)| action).collect())
+    brief.rank(agent, "required", json!({}), actions, |action| format!(" {}.", say(action, &schema.verbs)))
 }
 
 impl Planner for GoalPlanner<'_> {

@@ -11,8 +11,9 @@ use crate::planner::END;
 const MOST: usize = 5;
 
 const ARTICLES: [&str; 7] = ["the", "a", "an", "some", "your", "my", "another"];
-const IN: [&str; 3] = ["in", "into", "inside"];
+pub const IN: [&str; 3] = ["in", "into", "inside"];
 const ON: [&str; 3] = ["on", "onto", "to"];
+const PRONOUNS: [&str; 8] = ["i", "it", "me", "myself", "them", "us", "you", "yourself"];
 /// The other words that end a name.
 const PARTICLES: [&str; 12] = ["and", "at", "away", "back", "down", "for", "from", "of", "off", "out", "up", "with"];
 
@@ -70,7 +71,7 @@ impl Form {
             }
         };
         // `on the hook` is a place, but `in your hand` is not.
-        let place = |at: usize| Some((at, (preposition(said[at])?, name(&said[at + 1..])?.0)));
+        let place = |at: usize| Some((at, (preposition(said[at])?, located(&said[at + 1..])?)));
         let (end, place) = said.iter().skip(1).positions(|word| *word == "the").find_map(place).unzip();
         let said = said[..end.unwrap_or(said.len())].iter();
         // `with a rag` and `from the desk` change nothing.
@@ -80,8 +81,10 @@ impl Form {
 }
 
 impl Line {
+    /// The subject and the place, or none if the line is about no thing.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        [&self.subject].into_iter().chain(self.place.as_ref().map(|(_, name)| name)).map(String::as_str)
+        let names = [&self.subject].into_iter().chain(self.place.as_ref().map(|(_, name)| name));
+        names.map(String::as_str).take_while(|name| !PRONOUNS.contains(name))
     }
 }
 
@@ -95,6 +98,13 @@ fn name<'a, 'b>(words: &'a [&'b str]) -> Option<(String, &'a [&'b str])> {
     let words = &words[usize::from(ARTICLES.contains(words.first()?) && words[0] != "another")..];
     let length = words.iter().take_while(|word| !PARTICLES.contains(word) && preposition(word).is_none()).count();
     (length > 0).then(|| (words[..length].join(" "), &words[length..]))
+}
+
+/// `the table in the bedroom` as `bedroom table`.
+fn located(words: &[&str]) -> Option<String> {
+    let (own, rest) = name(words)?;
+    let room = rest.strip_prefix(&["in"]).and_then(name);
+    Some(room.map(|(room, _)| format!("{room} {own}")).unwrap_or(own))
 }
 
 #[cfg(test)]
@@ -113,6 +123,7 @@ mod tests {
             (Form::Steps, "pick up another pen from the desk", "another pen|pick up|"),
             (Form::Steps, "turn the TV on", "tv|turn on|"),
             (Form::Steps, "put the novel back into the top drawer", "novel|put back|in top drawer"),
+            (Form::Steps, "put the pen on the desk in the study", "pen|put|on study desk"),
             (Form::Steps, "sit on the bench", "bench|sit on|"),
             (Form::Steps, "rinse dishes", "dishes|rinse|"),
         ] {

@@ -6,34 +6,35 @@ mod fact;
 mod goals;
 mod language;
 mod names;
+mod propose;
+mod task;
 mod verbs;
 mod vote;
 
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use itertools::{Itertools, chain};
-use serde_json::json;
+use itertools::chain;
 
 use super::brief::Brief;
-use super::{Agent, Child, Ending, Event, Lever, Planner};
-use crate::lm::Sampling;
-use crate::text::slug;
+use super::{Agent, Child, Ending, Event, Planner};
 use errand::{Effort, Errand, Memory, Stop};
 use fact::Outcome;
 pub use goals::GoalPlanner;
-use language::{Form, Line};
-use names::Names;
+use task::{ALL, Wording};
 
 /// How many of the other outcomes are tried, one by one, while nothing has been achieved.
 const RESERVES: usize = 3;
 
+/// An outcome as the ways to try it, the best first.
+type Ways = Vec<(Outcome, Effort)>;
+
 pub struct OutcomePlanner<'a> {
     brief: Brief<'a>,
+    task: Wording,
     memory: Memory,
-    /// Each outcome as the ways to try it, the best first.
-    agenda: VecDeque<Vec<(Outcome, Effort)>>,
-    reserves: VecDeque<Vec<(Outcome, Effort)>>,
+    agenda: VecDeque<Ways>,
+    reserves: VecDeque<Ways>,
     achieved: bool,
     /// How the episode ends if there is nothing more to try.
     ending: Ending,
@@ -42,7 +43,8 @@ pub struct OutcomePlanner<'a> {
 impl<'a> OutcomePlanner<'a> {
     /// Samples lists of outcomes, and puts those that enough of them agree on in an order that can be carried out.
     pub fn sample(brief: Brief<'a>, agent: &mut Agent) -> Result<Self> {
-        let (names, votes) = propose(&brief, agent)?;
+        let task = Wording::new(&brief.task.name);
+        let (names, votes) = propose::propose(&brief, &task, agent)?;
         let ending = if votes.is_some() { Ending::OutOfPlans } else { Ending::Refused };
         let (votes, samples) = (votes.unwrap_or_default(), brief.settings.samples);
         let chosen = vote::choose(&votes, samples);
@@ -59,7 +61,12 @@ impl<'a> OutcomePlanner<'a> {
             });
             chain!([(outcome.clone(), Effort::Thorough)], others, [(outcome.clone(), Effort::Anyway)]).collect()
         };
-        let reserves = (0..votes.len()).filter(|index| !chosen.contains(index)).take(RESERVES).map(ways).collect();
+        // A fridge that should be closed, and is, is not opened for want of something to do.
+        let is_reserve = |index: &usize| {
+            let (outcome, count) = &votes[*index];
+            *count > 1 && !chosen.contains(index) && !chosen.iter().any(|&other| votes[other].0.opposes(outcome))
+        };
+        let reserves = (0..votes.len()).filter(is_reserve).take(RESERVES).map(ways).collect();
         let agenda = chosen.iter().copied().map(ways).collect();
         if !votes.is_empty() {
             let child = |&(ref outcome, plans): &(Outcome, usize)| Child {
@@ -69,48 +76,13 @@ impl<'a> OutcomePlanner<'a> {
             };
             agent.record(Event::Outcomes { outcomes: votes.iter().map(child).collect(), chosen });
         }
-        Ok(Self { brief, memory: Memory::default(), agenda, reserves, achieved: false, ending })
+        Ok(Self { brief, task, memory: Memory::default(), agenda, reserves, achieved: false, ending })
     }
-}
 
-type Votes = Vec<(Outcome, usize)>;
-
-/// The outcomes with their votes, or `None` if the house lacks what the task is about.
-fn propose(brief: &Brief, agent: &mut Agent) -> Result<(Names, Option<Votes>)> {
-    let (samples, mut lists) = (brief.settings.samples, Vec::new());
-    let steps = match brief.settings.without {
-        Lever::Steps => 0,
-        Lever::Facts => samples,
-        _ => samples.div_ceil(2),
-    };
-    for (form, streams) in [(Form::Steps, 0..steps), (Form::Facts, steps..samples)] {
-        if !streams.is_empty() {
-            let (seed, temperature) = (brief.task.seed, brief.settings.outcome_temperature);
-            let sampling =
-                Sampling { streams, seed, temperature, grammar: Some(form.grammar()), ..brief.settings.sampling() };
-            lists.extend(brief.sample(agent, form.phase(), json!({}), &sampling)?.iter().map(|s| form.read(&s.text)));
-        }
+    /// How many objects the task wants an outcome for, and which of them this one is about.
+    fn tally(&self, outcome: &Outcome) -> Option<(usize, usize)> {
+        outcome.things.first().and_then(|thing| Some((self.task.count(&thing.class)?, thing.nth)))
     }
-    let names = Names::new(lists.iter().flatten().flat_map(Line::names), brief, agent)?;
-    let outcomes: Vec<_> = lists.iter().map(|lines| verbs::outcomes(lines, &names, brief, agent)).try_collect()?;
-    let votes = vote::count(&outcomes, &brief.task.name);
-
-    let firsts = lists.iter().filter_map(|lines| lines.first()).sorted_by_key(|line| &line.subject);
-    let firsts = firsts.dedup_by_with_count(|a, b| a.subject == b.subject);
-    let Some((count, line @ Line { subject, .. })) = firsts.max_by_key(|&(count, _)| count) else {
-        return Ok((names, Some(votes)));
-    };
-    if names.is_absent(subject) && (votes.is_empty() || slug(&brief.task.name).contains(&slug(subject))) {
-        agent.note(format!("this house has no {subject}"));
-        return Ok((names, None));
-    }
-    if !votes.is_empty() {
-        return Ok((names, Some(votes)));
-    }
-    // No verb does what the task asks, as in feeding the cat, but the agent can go there.
-    let walk = agent.schema().verbs.iter().filter(|verb| verb.name == "Walk");
-    let visits = walk.filter_map(|verb| Some((verbs::outcome(verb, line, &names, agent)?, count))).collect();
-    Ok((names, Some(visits)))
 }
 
 impl Planner for OutcomePlanner<'_> {
@@ -118,15 +90,23 @@ impl Planner for OutcomePlanner<'_> {
         let next = self.agenda.pop_front().or_else(|| self.reserves.pop_front().filter(|_| !self.achieved));
         let Some(ways) = next else { return Ok(Some(self.ending)) };
         let mut notes = Vec::new();
-        for (outcome, effort) in ways {
-            let (brief, settings) = (Some(&self.brief), self.brief.settings);
+        for (mut outcome, effort) in ways {
+            let (brief, settings, tally) = (Some(&self.brief), self.brief.settings, self.tally(&outcome));
             match (Errand { brief, settings, agent, memory: &mut self.memory, effort }).bring_about(&outcome) {
                 Ok(()) => {
                     (self.achieved, self.ending) = (true, Ending::Finished);
+                    if tally.is_some_and(|(count, nth)| nth < count) && effort != Effort::Anyway {
+                        outcome.things[0].nth += 1;
+                        self.agenda.push_front(vec![(outcome, Effort::Thorough)]);
+                    }
                     return Ok(None);
                 }
                 Err(Stop::AlreadyTrue) => {
-                    notes.push(format!("{outcome} already"));
+                    notes.extend(match tally {
+                        Some((ALL, 2..)) => None,
+                        Some((count, nth @ 2..)) => Some(format!("found only {} of the {count}", nth - 1)),
+                        _ => Some(format!("{outcome} already")),
+                    });
                     self.ending = Ending::Finished;
                 }
                 Err(Stop::Impossible(reason)) => notes.push(format!("gave up \"{outcome}\": {reason}")),

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::fact::Thing;
+use super::language::Line;
 use crate::lm::Sampling;
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
@@ -36,11 +37,11 @@ pub struct Names {
 }
 
 impl Names {
-    /// `used` has a name once for each use of it.
-    pub fn new<'a>(used: impl Iterator<Item = &'a str>, brief: &Brief, agent: &mut Agent) -> Result<Self> {
+    pub fn new(lines: &[&Line], brief: &Brief, agent: &mut Agent) -> Result<Self> {
         let (schema, mut questions) = (agent.schema().clone(), 0);
         let classes = schema.classes().map(|class| (words(class), vec![class.clone()])).collect();
         let mut names = Self { rooms: schema.rooms.clone(), classes };
+        let used = lines.iter().flat_map(|line| line.names());
         let counts = used.map(|name| names.split(name).2).filter(|name| !names.classes.contains_key(*name)).counts();
         for (name, _) in counts.into_iter().sorted_by_key(|&(name, count)| (Reverse(count), name)) {
             let near = rank(brief.tools.embedder()?, name, schema.classes(), |class| words(class))?;
@@ -52,7 +53,11 @@ impl Names {
                 && classes.first().is_none_or(|class| !name.contains(&words(class)))
             {
                 questions += 1;
-                classes = ask(name, near, brief, agent)?;
+                // Whoever is greeted is a person, whatever the house calls them.
+                let is_greeted = lines.iter().any(|line| line.subject == name && line.said.starts_with("greet"));
+                let people = near.iter().map(|&(class, _)| class).filter(|class| agent.affords("Greet", 0, class));
+                let people = people.filter(|_| is_greeted).cloned().collect_vec();
+                classes = if people.is_empty() { ask(name, near, brief, agent)? } else { people };
             } else if classes.is_empty() {
                 continue;
             }
@@ -67,7 +72,8 @@ impl Names {
         let in_room = |room: &'_ String| name.strip_prefix(&words(room))?.strip_prefix(' ');
         match self.rooms.iter().find_map(|room| Some((room, in_room(room)?))) {
             Some((room, rest)) if !self.classes.contains_key(name) => (nth, Some(room), rest),
-            _ => (nth, None, name),
+            // A `fridge door` is no room's.
+            _ => (nth, None, name.strip_suffix(" door").filter(|own| self.classes.contains_key(*own)).unwrap_or(name)),
         }
     }
 

@@ -6,12 +6,12 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::fact::{Outcome, Thing};
-use super::language::{Line, preposition};
+use super::language::{IN, Line, preposition};
 use super::names::Names;
+use super::task::Wording;
 use crate::planner::Agent;
 use crate::planner::brief::Brief;
 use crate::planner::similar::rank;
-use crate::text::slug;
 use crate::world::Verb;
 
 /// Words less similar than this to a verb's say something else.
@@ -21,10 +21,14 @@ const LEAST_SIMILARITY: f32 = 0.65;
 const SURE: f32 = 0.8;
 
 /// What is true after a sample's lines, as far as some verb can bring it about.
-pub fn outcomes(lines: &[Line], names: &Names, brief: &Brief, agent: &Agent) -> Result<Vec<Outcome>> {
+pub fn outcomes(lines: &[Line], names: &Names, task: &Wording, brief: &Brief, agent: &Agent) -> Result<Vec<Outcome>> {
     let (mut outcomes, mut counts) = (Vec::<Outcome>::new(), HashMap::new());
     for line in lines {
-        let verbs = [by_words(line, brief, agent)?, by_place(line, names, brief, agent)].concat();
+        // A cupboard that is opened before something is handled was only in the way.
+        if names.thing(&line.subject, |class| agent.affords("Grab", 0, class)).is_some() {
+            outcomes.retain(|earlier| earlier.verb != "Open" || !agent.affords("PutIn", 1, &earlier.things[0].class));
+        }
+        let verbs = [by_words(line, brief, agent)?, by_place(line, names, task, agent)].concat();
         let Some(mut outcome) = verbs.into_iter().find_map(|verb| outcome(verb, line, names, agent)) else { continue };
         for thing in outcome.things.iter_mut().filter(|thing| thing.nth > 1) {
             thing.nth = *counts.entry(thing.class.clone()).and_modify(|count| *count += 1).or_insert(2);
@@ -44,8 +48,8 @@ pub fn outcome(verb: &Verb, line: &Line, names: &Names, agent: &Agent) -> Option
         let room = names.thing(place, |class| agent.schema().rooms.iter().any(|room| room == class));
         thing.room = thing.room.take().or(room.map(|room| room.class));
     }
-    let apart = things.iter().map(|thing| &thing.class).all_unique();
-    Some(Outcome { verb: verb.name.clone(), things, effect: verb.effect.clone().filter(|_| apart)? })
+    let is_whole = things.len() == verb.arity && things.iter().map(|thing| &thing.class).all_unique();
+    Some(Outcome { verb: verb.name.clone(), things, effect: verb.effect.clone().filter(|_| is_whole)? })
 }
 
 /// The verbs that have an outcome, each with its wording: `on the {}`.
@@ -73,11 +77,11 @@ fn by_words<'a>(line: &Line, brief: &Brief, agent: &'a Agent) -> Result<Vec<&'a 
 }
 
 /// The verbs that put the subject in the line's place, `poured into` before `in`.
-fn by_place<'a>(line: &Line, names: &Names, brief: &Brief, agent: &'a Agent) -> Vec<&'a Verb> {
+fn by_place<'a>(line: &Line, names: &Names, task: &Wording, agent: &'a Agent) -> Vec<&'a Verb> {
     let Some((word, name)) = &line.place else { return Vec::new() };
     // A fixture that does not open, such as a counter, has things on it, unless the task says otherwise.
     let is_fixture = |thing: Thing| !["Open", "Move"].iter().any(|verb| agent.affords(verb, 0, &thing.class));
-    let is_asked = slug(&brief.task.name).split('_').any(|word| preposition(word) == Some("in"));
+    let is_asked = IN.iter().any(|word| task.says(word));
     let word = if !is_asked && names.thing(name, |_| true).is_some_and(is_fixture) { "on" } else { word };
     let fits = |(verb, wording): (&'a Verb, &str)| {
         let words = wording.strip_suffix(" the {}")?;
