@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
 
 use super::ops::readout::Readout;
 use super::passes::{Query, Request};
@@ -16,7 +15,7 @@ pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<V
     let alone = engine.encode(prompt)?;
     engine.admit(alone.len(), 1)?;
     // A token can span the join, so each choice is encoded with the prompt, and all are scored from where they part.
-    let whole = choices.par_iter().map(|choice| engine.tokenizer.encode(prompt, Some(choice)));
+    let whole = choices.iter().map(|choice| engine.tokenizer.encode(prompt, Some(choice)));
     let whole = whole.collect::<Result<Vec<_>>>()?;
     let shared = whole.iter().map(|tokens| shared_prefix(&alone, tokens).min(tokens.len() - 1)).min().unwrap_or(0);
     ensure!(shared > 0, "the prompt is too short: it merges with a choice into one token, which nothing precedes");
