@@ -180,7 +180,7 @@ fn bad_tasks_are_refused_with_the_cause() {
     assert_refused(by_id(&[good.clone(), good]), "two entries have the id tidy@1");
     assert_refused(by_id(&[entry(json!([cup_on_table(99)]))]), "entry tidy@1: a goal names node 99");
     assert_refused(by_id(&[]), "no tasks");
-    assert_refused(suite(r#"{"format": "other/2", "entries": []}"#), "its format is \"other/2\"");
+    assert_refused(suite(r#"{"format": "other/2", "entries": []}"#), "it has the format other/2");
     assert_refused(suite(r#"{"entries": ["#), "EOF while parsing");
     assert_refused(Suite::load("houshold", None), "give a file or one of household");
 }

@@ -64,7 +64,7 @@ pub struct Args {
     /// Play the episodes that ended in an error again
     #[arg(long)]
     retry_errors: bool,
-    /// Episodes that share forward passes; the results do not depend on it
+    /// Episodes that share forward passes; on the CPU, the results do not depend on it
     #[arg(long, value_name = "N", default_value = "8", value_parser = values::threads())]
     parallel: NonZeroUsize,
     /// For the method `given`: a JSON object with a plan for each episode id

@@ -82,6 +82,7 @@ pub enum Command {
     ]))]
     Models(models::Args),
     /// Show the device, kernels and model cache, and check the kernels
+    #[command(after_help = examples(&["doctor", "doctor --device cuda"]))]
     Doctor(doctor::Args),
     /// Print a shell's completions
     #[command(after_help = examples(&["completions bash > ~/.local/share/bash-completion/completions/tree-planner"]))]
@@ -119,9 +120,11 @@ impl Command {
     }
 }
 
+const UNWRITABLE: &str = "cannot write to standard output";
+
 /// A line of the result. Unlike `println!`, it does not panic at a closed pipe.
 fn print(line: impl Display) -> Result<()> {
-    writeln!(io::stdout(), "{line}").context("cannot write to standard output")
+    writeln!(io::stdout(), "{line}").context(UNWRITABLE)
 }
 
 /// A line of progress. The work goes on if nobody reads it.

@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use tree_planner::{
     text,
+    world::Line,
     world::virtualhome::{DEFAULT_HOUSE, Household, heading, house, parse_script},
 };
 
@@ -33,6 +34,10 @@ pub fn run(args: Args) -> Result<()> {
         super::log(format_args!("Read as the heading, not as a step: {line}"));
     }
     let mut household = Household::new(&house(&args.scene)?)?;
+    write(lines, &mut household, &args).context(super::UNWRITABLE)
+}
+
+fn write(lines: Vec<Line>, household: &mut Household, args: &Args) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     let (steps, mut succeeded) = (lines.len(), 0);
     for line in lines {

@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use itertools::Itertools;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::suite::{self, Suite, Unscored};
@@ -59,15 +58,19 @@ impl Cases {
         let (path, name) = (Path::new(name_or_path), &suite::stem(name_or_path));
         let names = [suite::BUILT_IN.as_slice(), &[(transport::BUILT_IN, "")]].concat();
         let text = text::built_in_or_file("suite", name_or_path, &names)?;
-        let cases = match format(path, &text) {
-            Some(format) if format == transport::FORMAT => {
-                parse::<transport::SuiteFile>(path, &text).and_then(|file| file.cases(name))
-            }
-            Some(format) if format == bridge::PROTOCOL => bridged(path, &text, name),
-            Some(format) if format.starts_with("tree-planner-") => Err(unknown(&format)),
-            _ => return Ok(Self::household(Suite::load(name_or_path, scenes)?, name_or_path == HOUSEHOLD)),
+        let known = [transport::FORMAT, bridge::PROTOCOL];
+        let Some(format) = format(path, &text).filter(|format| format.starts_with("tree-planner-")) else {
+            return Ok(Self::household(Suite::load(name_or_path, scenes)?, name_or_path == HOUSEHOLD));
         };
-        cases.and_then(Self::checked).with_context(|| format!("cannot use the suite {name_or_path}"))
+        let load = || {
+            text::check_format(&format, &known)?;
+            let cases = match format == bridge::PROTOCOL {
+                true => bridged(path, &text, name)?,
+                false => parse::<transport::SuiteFile>(path, &text)?.cases(name)?,
+            };
+            suite::check_ids(cases.cases.iter().map(|case| &case.id[..])).map(|()| cases)
+        };
+        load().with_context(|| format!("cannot use the suite {name_or_path}"))
     }
 
     fn household(suite: Suite, is_test: bool) -> Self {
@@ -81,15 +84,6 @@ impl Cases {
         };
         let (digest, Suite { name, entries, unscored }) = (suite.digest(), suite);
         Self { name, world: HOUSEHOLD.into(), digest, cases: entries.into_iter().map(case).collect(), unscored }
-    }
-
-    fn checked(self) -> Result<Self> {
-        ensure!(!self.cases.is_empty(), "it has no episodes");
-        ensure!(self.cases.iter().all(|case| !case.id.trim().is_empty()), "each episode needs an id");
-        if let Some(id) = self.cases.iter().map(|case| &case.id).duplicates().next() {
-            bail!("two episodes have the id {id}; rename one");
-        }
-        Ok(self)
     }
 
     pub fn of(&self, split: Split) -> impl Iterator<Item = &Case> {
@@ -115,11 +109,6 @@ fn format(path: &Path, text: &str) -> Option<String> {
     let named =
         || [transport::FORMAT, bridge::PROTOCOL].into_iter().find(|format| text.contains(format)).map(String::from);
     parse::<Head>(path, text).ok().map(|head| head.format).or_else(named)
-}
-
-fn unknown(format: &str) -> anyhow::Error {
-    let known = [transport::FORMAT, bridge::PROTOCOL].join(" and ");
-    anyhow::anyhow!("it has the format {format}, but this version reads {known}")
 }
 
 fn bridged(path: &Path, text: &str, name: &str) -> Result<Cases> {

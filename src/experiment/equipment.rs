@@ -67,7 +67,7 @@ impl Equipment<'_> {
             set("model", digest.as_str().into());
             set("kernel", engine.kernel().to_string().into());
             if engine.is_random() {
-                set("weights", "random".into());
+                set("random_weights", true.into());
             }
             set("quantize", engine.is_int8().then_some("int8").into());
             set("chat_template", engine.chat_template().map(text::sha256).into());

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::episode::Episode;
-use crate::text::{create_json, read_json, sha256};
+use crate::text::{check_format, create_json, plain, read_json, sha256};
 
 const FORMAT: &str = "tree-planner-run/2";
 const WANTED: &str = "wanted.";
@@ -86,8 +86,7 @@ impl Run {
     fn open(folder: PathBuf) -> Result<Self> {
         let path = folder.join("run.json");
         let file: Value = read_json(&path)?;
-        let format = &file["format"];
-        ensure!(format == FORMAT, "{} has the format {format}, but this version reads \"{FORMAT}\"", path.display());
+        check_format(&plain(&file["format"]), &[FORMAT]).with_context(|| format!("cannot open {}", path.display()))?;
         Ok(Self { folder, ..serde_json::from_value(file).with_context(|| format!("{} is damaged", path.display()))? })
     }
 
@@ -116,8 +115,10 @@ impl Run {
 }
 
 fn same_settings(place: &Path, was: &Map<String, Value>, now: &Map<String, Value>) -> Result<()> {
-    let changes = now.iter().filter_map(|(name, now)| Some((name, was.get(name).filter(|&was| was != now)?, now)));
-    let changes = changes.map(|(name, was, now)| format!("{name} was {was} and is now {now}")).join("; ");
+    let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
+    let changed = was.keys().chain(now.keys()).unique().filter(|&name| was.get(name) != now.get(name));
+    let changes =
+        changed.map(|name| format!("{name} was {} and is now {}", show(was.get(name)), show(now.get(name)))).join("; ");
     ensure!(was == now, "{} holds a run with other settings ({changes}); choose another --out", place.display());
     Ok(())
 }

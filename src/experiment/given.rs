@@ -60,7 +60,7 @@ impl Plans {
     }
 
     pub fn digest(&self) -> String {
-        text::sha256(&serde_json::to_string(self).expect("plain data serialises"))
+        text::digest(self)
     }
 
     pub(super) fn script(&self, id: &str) -> Result<Script> {

@@ -66,7 +66,7 @@ impl<'a> Runner<'a> {
         arms: &'a [Arm],
         selection: &Selection,
     ) -> Result<Self> {
-        let (mut runs, mut repertoires) = (Vec::new(), Vec::new());
+        let (mut runs, mut players) = (Vec::new(), Vec::new());
         for (position, arm) in arms.iter().enumerate() {
             let model =
                 equipment.model.as_ref().filter(|_| arm.method(suite.scene()).is_some()).map(|model| model.name);
@@ -83,8 +83,12 @@ impl<'a> Runner<'a> {
                 (elites, about["policies"]) = (arm.conditions.recovery.repertoire(archive)?, json!(archive));
                 settings.insert("archive".into(), text::digest(archive).into());
             }
-            repertoires.push(elites);
-            runs.push(Run { folder: out.join(&arm.name), method: arm.player.to_string(), position, about, settings });
+            // A sweep may vary what a method does not read in this suite's world.
+            let method = arm.player.to_string();
+            if !runs.iter().any(|other: &Run| other.method == method && other.settings == settings) {
+                players.push((arm, elites));
+                runs.push(Run { folder: out.join(&arm.name), method, position, about, settings });
+            }
         }
         // A command that is refused leaves nothing behind.
         let (entries, &Selection { repeats, shard, .. }) = (selection.entries(suite)?, selection);
@@ -103,9 +107,10 @@ impl<'a> Runner<'a> {
         let episodes = (0..repeats).cartesian_product(entries).skip(shard.0).step_by(shard.1);
         let pending = episodes.map(|(repeat, entry)| {
             let key = (entry.id.clone(), repeat);
-            (entry, repeat, (0..arms.len()).filter(|&run| !done[run].contains(&key)).collect())
+            (entry, repeat, (0..done.len()).filter(|&run| !done[run].contains(&key)).collect())
         });
-        Ok(Self { equipment, pending: pending.collect(), runs: itertools::izip!(arms, runs, repertoires).collect() })
+        let runs = players.into_iter().zip(runs).map(|((arm, elites), run)| (arm, run, elites)).collect();
+        Ok(Self { equipment, pending: pending.collect(), runs })
     }
 
     /// The number of episodes left to play.

@@ -87,11 +87,9 @@ impl Suite {
     }
 
     fn checked(self) -> Result<Self> {
-        ensure!(!self.entries.is_empty(), "it has no tasks");
-        let mut ids = FxHashSet::default();
+        check_ids(self.entries.iter().map(|entry| &entry.id[..]))?;
         for entry @ Entry { id, task, .. } in &self.entries {
-            ensure!(ids.insert(id), "two entries have the id {id}; rename one");
-            ensure!(!id.trim().is_empty() && !task.trim().is_empty(), "entry \"{id}\" needs both an id and a task");
+            ensure!(!task.trim().is_empty(), "entry \"{id}\" needs a task");
             entry.check().with_context(|| format!("entry {id}"))?;
         }
         Ok(self)
@@ -141,6 +139,17 @@ impl Script {
         });
         Ok(Self { actions: actions.collect(), node_ids })
     }
+}
+
+/// Those of a suite in any world.
+pub(super) fn check_ids<'a>(ids: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = FxHashSet::default();
+    for id in ids {
+        ensure!(!id.trim().is_empty(), "each entry needs an id");
+        ensure!(seen.insert(id), "two entries have the id {id}; rename one");
+    }
+    ensure!(!seen.is_empty(), "it has no tasks");
+    Ok(())
 }
 
 /// Loads a house file from the first folder that has it, with or without its extension.

@@ -39,14 +39,11 @@ impl<'a> Iterative<'a> {
     /// The line that the model writes next.
     fn ask(&self, agent: &mut Agent) -> Result<String> {
         let (history, sights) = (agent.history(), agent.sights());
-        let classes = |near: bool| {
-            let sights = sights.iter().filter(|(_, sight)| !near || sight.near && !sight.held);
-            sights.map(|(object, _)| &object.class).dedup().collect::<Vec<_>>()
-        };
+        let near = sights.iter().filter(|(_, sight)| sight.near && !sight.held).map(|(object, _)| &object.class);
         let variables = json!({
             "attempts": self.attempts, "history": history, "failures": self.failures,
             "observation": agent.observe(&history[history.len().saturating_sub(1)..]),
-            "in_sight": classes(false), "within_reach": classes(true),
+            "within_reach": near.dedup().collect_vec(),
         });
         // As in plan sampling, a plan has at least one step.
         let end = if history.is_empty() { String::new() } else { format!("|{}", escape(END)) };

@@ -8,7 +8,7 @@ use crate::lm::Sampling;
 /// Far past any context, and low enough that a planner which never stops is stopped soon.
 const MAX_STEPS: usize = 1000;
 
-/// The defaults are the paper's, but for the grammar and the rule of deciding.
+/// Where the paper has a setting, that is the default, but for the grammar and the rule of deciding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, clap::Args)]
 #[command(next_help_heading = "Planner")]
 pub struct Settings {

@@ -111,8 +111,7 @@ impl Archive {
     }
 
     fn parse(text: &str, world: &str) -> Result<Self> {
-        let format = &serde_json::from_str::<Value>(text)?["format"];
-        ensure!(format == FORMAT, "it has the format {format}, but this version reads \"{FORMAT}\"");
+        text::check_format(&text::plain(&serde_json::from_str::<Value>(text)?["format"]), &[FORMAT])?;
         let mut archive: Self = serde_json::from_str(text)?;
         ensure!(archive.world == world, "its policies are for the world \"{}\", not \"{world}\"", archive.world);
         ensure!(!archive.elites.is_empty(), "it has no elites");

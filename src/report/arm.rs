@@ -138,7 +138,7 @@ fn label(run: &Run, groups: &[Vec<Run>]) -> Result<String> {
         true => defaults.get(name) != Some(value),
         false => differs(name, value),
     });
-    let warning = if run.settings.contains_key("weights") { " (random weights, timing only)" } else { "" };
+    let warning = if run.settings.contains_key("random_weights") { " (random weights, timing only)" } else { "" };
     Ok(own.sorted_by_key(|&(name, _)| name).fold(run.method.clone() + warning, |label, (name, value)| {
         // Hashes go by the names that they were given, if those tell them apart.
         let clear =

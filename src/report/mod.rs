@@ -53,7 +53,7 @@ impl Report {
         Ok(Self { arms, caveats, against: None, price: None })
     }
 
-    /// Which rows lack episodes or mix builds.
+    /// What a reader must know of the rows, such as that one lacks episodes.
     pub fn caveats(&self) -> impl Iterator<Item = &String> {
         self.caveats.iter()
     }

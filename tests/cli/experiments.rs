@@ -236,3 +236,26 @@ fn with_the_goals_shown_the_action_table_meets_them_and_says_so() {
     let row = json(place.path(), &format!("{eval} --show-goals"))["rows"][0].take();
     assert_eq!([&row["label"], &row["sr"]], [&json!("action-table show_goals=true"), &json!(1.0)]);
 }
+
+#[test]
+fn only_random_weights_are_labelled_as_timing_only() {
+    let place = workplace();
+    let eval = "eval --suite chores.toml --method best-first -n 1 --max-tokens 8";
+    let label = |more: &str| json(place.path(), &format!("{eval} {more}"))["rows"][0]["label"].take();
+    assert_eq!(label("--model . --prompts . --out real"), "best-first");
+    assert_eq!(label("--model random:tiny --out random"), "best-first (random weights, timing only)");
+}
+
+#[test]
+fn a_setting_that_the_world_does_not_read_makes_no_second_run() {
+    let place = workplace();
+    fs::write(place.path().join("sweep.toml"), "suite = 'chores.toml'\nmethod = 'gold'\nframes = [100, 200]").unwrap();
+    assert_eq!(json(place.path(), "eval --experiment sweep.toml --out run")["rows"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_setting_that_a_run_lacks_is_named() {
+    let (place, eval) = (workplace(), "eval --suite transport --method greedy --shard 0/24 --out run");
+    json(place.path(), eval);
+    refused(place.path(), &format!("{eval} --split train"), 1, "split was unset");
+}

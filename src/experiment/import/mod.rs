@@ -1,4 +1,4 @@
-//! Public data as a suite file in the format `virtualhome-suite/1`, with its houses inside.
+//! Public data as a suite file with its houses inside.
 
 mod eai;
 mod programs;

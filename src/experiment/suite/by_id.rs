@@ -48,8 +48,7 @@ pub enum GoalFile {
 
 pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite> {
     let file: SuiteFile = serde_json::from_str(text).with_context(|| format!("it is not in the format {FORMAT}"))?;
-    let format = file.format.as_deref().unwrap_or(FORMAT);
-    ensure!(format == FORMAT, "its format is \"{format}\", and only {FORMAT} can be read");
+    crate::text::check_format(file.format.as_deref().unwrap_or(FORMAT), &[FORMAT])?;
     let mut scenes = file.graphs;
     let mut entries = Vec::new();
     for entry in &file.entries {

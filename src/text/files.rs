@@ -1,16 +1,13 @@
-//! Reading, writing and hashing text, and wording mistakes in it.
+//! Reading and writing text files.
 
-use std::{
-    fmt::Display,
-    fs::File,
-    io::{self, Read, Write},
-    path::{Path, PathBuf},
-};
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 /// Far above any prompt, house or suite, and low enough that a wrong path cannot fill the memory.
 const MAX_MIB: u64 = 256;
@@ -62,46 +59,9 @@ pub fn built_in_or_file(kind: &str, name_or_path: &str, built_in: &[(&str, &str)
     read(path)
 }
 
-/// A JSON value as people write it: a string without its quotes.
-pub fn plain(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
-}
-
 /// Reads a JSON file into `T`.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read(path)?).with_context(|| format!("{} is not the expected JSON", path.display()))
-}
-
-/// A text's SHA-256, in hexadecimal.
-pub fn sha256(text: &str) -> String {
-    format!("{:x}", Sha256::digest(text))
-}
-
-/// The SHA-256 of plain data as JSON.
-pub fn digest(data: &impl serde::Serialize) -> String {
-    sha256(&serde_json::to_string(data).expect("plain data serialises"))
-}
-
-/// The SHA-256 of some files in a row.
-pub fn sha256_of_files(paths: &[PathBuf]) -> Result<String> {
-    let mut hash = Sha256::new();
-    for path in paths {
-        let copied = File::open(path).and_then(|mut file| io::copy(&mut file, &mut hash));
-        copied.with_context(|| format!("cannot read {}", path.display()))?;
-    }
-    Ok(format!("{:x}", hash.finalize()))
-}
-
-/// A seed that depends on all of `text`, so that neighbouring ones share no random stream.
-pub fn seed(text: &str) -> u64 {
-    let hash = Sha256::digest(text);
-    u64::from_le_bytes(std::array::from_fn(|i| hash[i]))
-}
-
-/// A name's words in lower case, with underscores between them.
-pub fn slug(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("_").to_lowercase()
 }
 
 /// Whether a file that may be JSON or TOML is meant as JSON.
@@ -109,14 +69,8 @@ pub fn is_json(path: &Path, text: &str) -> bool {
     path.extension().is_some_and(|extension| extension == "json") || text.trim_start().starts_with('{')
 }
 
-/// The candidate that `word` is most likely a misspelling of.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    let scored = candidates.into_iter().map(|other| (strsim::jaro_winkler(&word, &other.to_lowercase()), other));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
-}
-
-/// ` (did you mean "cup"?)`, or nothing when no candidate is near.
-pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(word, candidates).map(|near| format!(" (did you mean \"{near}\"?)")).unwrap_or_default()
+/// Refuses a file whose `format` is none of those that are `known`.
+pub fn check_format(format: &str, known: &[&str]) -> Result<()> {
+    ensure!(known.contains(&format), "it has the format {format}, but this version reads {}", known.join(" and "));
+    Ok(())
 }
