@@ -4,6 +4,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::{Ix, Relation};
 
 #[derive(Clone, Debug)]
@@ -12,7 +14,11 @@ pub(super) struct Edges {
     words: usize,
     /// Indexed by direction, relation, node and word.
     bits: Vec<u64>,
+    /// While they are watched, each edge that has come or gone. Comparing two copies would take the square of the nodes.
+    flips: Option<Vec<Edge>>,
 }
+
+pub(super) type Edge = (Ix, Relation, Ix);
 
 /// A set of nodes.
 #[derive(Clone, Copy)]
@@ -24,7 +30,7 @@ const IN: usize = 1;
 impl Edges {
     pub fn new(nodes: usize) -> Self {
         let words = nodes.div_ceil(64);
-        Self { nodes, words, bits: vec![0; 2 * Relation::ALL.len() * nodes * words] }
+        Self { nodes, words, bits: vec![0; 2 * Relation::ALL.len() * nodes * words], flips: None }
     }
 
     pub fn targets(&self, from: Ix, relation: Relation) -> Row<'_> {
@@ -40,13 +46,15 @@ impl Edges {
     }
 
     pub fn add(&mut self, from: Ix, relation: Relation, to: Ix) {
-        self.set(OUT, relation, from, to, true);
-        self.set(IN, relation, to, from, true);
+        if !self.has(from, relation, to) {
+            self.flip(from, relation, to);
+        }
     }
 
     pub fn remove(&mut self, from: Ix, relation: Relation, to: Ix) {
-        self.set(OUT, relation, from, to, false);
-        self.set(IN, relation, to, from, false);
+        if self.has(from, relation, to) {
+            self.flip(from, relation, to);
+        }
     }
 
     /// Makes two nodes close to each other.
@@ -68,8 +76,19 @@ impl Edges {
         }
     }
 
+    pub fn watch(&mut self) {
+        self.flips = Some(Vec::new());
+    }
+
+    /// Ends the watch, and returns the edges that were added and those that were removed, sorted.
+    pub fn changes(&mut self) -> (Vec<Edge>, Vec<Edge>) {
+        let flips = self.flips.take().into_iter().flatten().sorted_unstable().dedup_with_count();
+        let changed = flips.filter(|(count, _)| count % 2 == 1).map(|(_, edge)| edge);
+        changed.partition(|&(from, relation, to)| self.has(from, relation, to))
+    }
+
     /// The edges that `other` lacks, sorted.
-    pub fn without(&self, other: &Self) -> Vec<(Ix, Relation, Ix)> {
+    pub fn without(&self, other: &Self) -> Vec<Edge> {
         let mut edges = Vec::new();
         let outgoing = self.bits[..self.bits.len() / 2].iter().zip(&other.bits);
         for (at, (ours, theirs)) in outgoing.enumerate().filter(|(_, (ours, theirs))| ours != theirs) {
@@ -86,15 +105,21 @@ impl Edges {
         start..start + self.words
     }
 
-    fn set(&mut self, direction: usize, relation: Relation, node: Ix, other: Ix, value: bool) {
-        let at = self.row(direction, relation, node).start + other / 64;
-        self.bits[at] = self.bits[at] & !(1 << (other % 64)) | u64::from(value) << (other % 64);
+    fn flip(&mut self, from: Ix, relation: Relation, to: Ix) {
+        for (direction, node, other) in [(OUT, from, to), (IN, to, from)] {
+            let at = self.row(direction, relation, node).start + other / 64;
+            self.bits[at] ^= 1 << (other % 64);
+        }
+        if let Some(flips) = &mut self.flips {
+            flips.push((from, relation, to));
+        }
     }
 
     fn drain(&mut self, direction: usize, relation: Relation, node: Ix) {
         for (word, at) in self.row(direction, relation, node).enumerate() {
-            for other in ones(word, std::mem::take(&mut self.bits[at])) {
-                self.set(1 - direction, relation, other, node, false);
+            for other in ones(word, self.bits[at]) {
+                let (from, to) = if direction == OUT { (node, other) } else { (other, node) };
+                self.flip(from, relation, to);
             }
         }
     }

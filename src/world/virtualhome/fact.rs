@@ -52,7 +52,9 @@ impl Simulator {
         let on_floors =
             self.all().filter(|&x| dropped(x)).filter_map(|x| Some((x, Relation::Inside, self.room(x).ok()?)));
         let edges = edges.chain(on_floors).map(|(from, relation, to)| Fact::Edge(id(from), relation, id(to)));
-        let states = super::script::states_gained(start, self).into_iter().map(|(id, state)| Fact::State(id, state));
+        let states = super::script::states_gained(self, &start.states, &self.states)
+            .into_iter()
+            .map(|(id, state)| Fact::State(id, state));
         states.chain(edges).filter(|fact| fact.holds(self)).collect()
     }
 }

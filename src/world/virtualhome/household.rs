@@ -20,7 +20,7 @@ use crate::world::{Action, Environment, Failure, Line, Need, Object, Schema, Sig
 
 #[derive(Clone, Debug)]
 pub struct Household {
-    house: Simulator,
+    pub(super) house: Simulator,
     schema: Schema,
     bindings: Bindings,
     spot: Spot,

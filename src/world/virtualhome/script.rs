@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::{Household, Relation, Simulator, State, household::Attempt, rules::script_verbs};
+use super::{Household, Relation, Simulator, State, edges::Edge, household::Attempt, rules::script_verbs};
 use crate::world::{Action, Line};
 
 /// Far above any household task.
@@ -48,9 +48,10 @@ pub struct Record {
 impl Household {
     /// Tries a line of a script and tells all that it did.
     pub fn replay(&mut self, line: &Line) -> Record {
-        let before = self.simulator().clone();
+        let before = self.house.states.clone();
+        self.house.edges.watch();
         let Attempt { nodes, outcome } = self.attempt(line);
-        let after = self.simulator();
+        let ((added, removed), after) = (self.house.edges.changes(), &self.house);
         let mut action = line.action.clone();
         for ((object, node), id) in action.args.iter_mut().zip(nodes).zip(&line.node_ids) {
             object.number = node.map(|x| after.things[x].id).or(*id).unwrap_or(object.number);
@@ -58,26 +59,24 @@ impl Household {
         Record {
             ok: outcome.is_ok(),
             error: outcome.unwrap_or_else(Some).map(|fault| fault.reference(after, &action)).unwrap_or_default(),
-            edges_added: edges_gained(&before, after),
-            edges_removed: edges_gained(after, &before),
-            states_added: states_gained(&before, after),
-            states_removed: states_gained(after, &before),
+            edges_added: by_id(after, added),
+            edges_removed: by_id(after, removed),
+            states_added: states_gained(after, &before, &after.states),
+            states_removed: states_gained(after, &after.states, &before),
             visible: after.visible_ids(),
             action,
         }
     }
 }
 
-fn edges_gained(old: &Simulator, new: &Simulator) -> Vec<(u32, Relation, u32)> {
-    let edges = new.edges.without(&old.edges).into_iter();
-    edges.map(|(from, relation, to)| (new.things[from].id, relation, new.things[to].id)).collect()
+fn by_id(house: &Simulator, edges: Vec<Edge>) -> Vec<(u32, Relation, u32)> {
+    edges.into_iter().map(|(from, relation, to)| (house.things[from].id, relation, house.things[to].id)).collect()
 }
 
-pub(super) fn states_gained(old: &Simulator, new: &Simulator) -> Vec<(u32, State)> {
-    let changed = new.all().filter(|&x| new.states[x] != old.states[x]);
+/// `old` and `new` are the states of each of the house's nodes.
+pub(super) fn states_gained(house: &Simulator, old: &[u16], new: &[u16]) -> Vec<(u32, State)> {
+    let changed = house.all().filter(|&x| new[x] != old[x]);
     let states = changed.flat_map(|x| State::ALL.map(|state| (x, state)));
-    states
-        .filter(|&(x, state)| new.is(x, state) && !old.is(x, state))
-        .map(|(x, state)| (new.things[x].id, state))
-        .collect()
+    let gained = states.filter(|&(x, state)| new[x] & !old[x] & state.bit() != 0);
+    gained.map(|(x, state)| (house.things[x].id, state)).collect()
 }
