@@ -19,11 +19,13 @@ from typing import Any
 END = "[End]"
 
 
-def sampling_calls(command: list[str]) -> list[dict[str, Any]]:
+def sampling_calls(command: list[str]) -> tuple[float, list[dict[str, Any]]]:
+    """The run's time without loading, and its calls."""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([*command, "--out", folder], check=True, stdout=subprocess.DEVNULL)
+        result = subprocess.run([*command, "--out", folder, "--json"], check=True, stdout=subprocess.PIPE)
         episodes = [json.loads(path.read_text()) for path in sorted(Path(folder).glob("*/episodes/*.json"))]
-    return [event for episode in episodes for event in episode["events"] if event.get("phase") == "sample"]
+    calls = [event for episode in episodes for event in episode["events"] if event.get("phase") == "sample"]
+    return json.loads(result.stdout)["engine_seconds"], calls
 
 
 def grammar(prompt: str) -> str:
@@ -69,7 +71,7 @@ def main() -> None:
 
     work = f"-n {args.samples} --max-tokens {args.max_tokens} --threads {args.threads} --parallel 1"
     method = f"--method best-first --weights environment --temperature 0.8 --top-p 0.95 {work} {args.tasks}"
-    calls = sampling_calls([args.binary, "eval", "--model", args.model, *method.split()])
+    ours, calls = sampling_calls([args.binary, "eval", "--model", args.model, *method.split()])
 
     flags = f"-np {args.samples} -kvu -c 8192 -fa {args.flash_attention} -t {args.threads} -tb {args.threads}"
     command = [args.peer, "-m", args.gguf, "--host", "127.0.0.1", "--port", str(args.port), *flags.split()]
@@ -95,13 +97,9 @@ def main() -> None:
                 theirs += seconds
                 steps = sum(answer["text"].count("\n") for answer in call["answers"])
                 their_steps = sum(reply["content"].count("\n") for reply in replies)
-                print(
-                    f"{call['seconds']:6.1f} s for {steps} steps, against {seconds:6.1f} s for {their_steps}",
-                    flush=True,
-                )
+                print(f"{seconds:6.1f} s for {their_steps} steps, where ours had {steps}", flush=True)
         finally:
             server.terminate()
-    ours = sum(call["seconds"] for call in calls)
     print(f"{len(calls)} tasks: {ours:.1f} s against {theirs:.1f} s, {theirs / ours:.2f} times as fast")
 
 

@@ -97,7 +97,9 @@ impl Planner for OutcomePlanner<'_> {
                     (self.achieved, self.ending) = (true, Ending::Finished);
                     if tally.is_some_and(|(count, nth)| nth < count) && effort != Effort::Anyway {
                         outcome.things[0].nth += 1;
-                        self.agenda.push_front(vec![(outcome, Effort::Thorough)]);
+                        // What leaves no trace is done to those in sight: on a search, one could be met twice.
+                        let effort = if outcome.effect.order == u8::MAX { Effort::GiveUp } else { Effort::Thorough };
+                        self.agenda.push_front(vec![(outcome, effort)]);
                     }
                     return Ok(None);
                 }
