@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::names::head;
+use crate::planner::english::words;
 use crate::text::slug;
 
 const NUMBERS: [&str; 10] = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
@@ -41,10 +42,10 @@ impl Wording {
     }
 
     /// So many words before each mention. Two leave room for an article or an adjective.
-    fn before(&self, name: &str, words: usize) -> impl Iterator<Item = &[String]> {
-        let name = name.replace('_', " ");
+    fn before(&self, name: &str, reach: usize) -> impl Iterator<Item = &[String]> {
+        let name = words(name);
         let mentions = self.0.iter().positions(move |word| head(word) == head(&name));
-        mentions.map(move |at| &self.0[at.saturating_sub(words)..at])
+        mentions.map(move |at| &self.0[at.saturating_sub(reach)..at])
     }
 }
 
