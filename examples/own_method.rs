@@ -15,15 +15,35 @@ struct Scout<'a> {
 impl Planner for Scout<'_> {
     /// One decision. The agent is all that a planner has of the world, so it cannot see goals or hidden things.
     fn advance(&mut self, agent: &mut Agent) -> anyhow::Result<Option<Ending>> {
-        let left: Vec<_> = agent.schema().objects.iter().filter(|class| !self.visited.contains(class)).collect();
-        let choices: Vec<_> = left.iter().map(|class| format!(" {}.", class.replace('_', " "))).collect();
-        let logprobs = self.model.score(&format!("To {}, I need the", self.task).into(), &choices)?;
-        let best = left.into_iter().zip(logprobs).max_by(|a, b| a.1.total_cmp(&b.1));
-        let Some((class, _)) = best else { return Ok(Some(Ending::OutOfPlans)) };
+        let left: Vec<_> = agent
+            .schema()
+            .objects
+            .iter()
+            .filter(|class| !self.visited.contains(class))
+            .collect();
+        let choices: Vec<_> = left
+            .iter()
+            .map(|class| format!(" {}.", class.replace('_', " ")))
+            .collect();
+        let logprobs = self
+            .model
+            .score(&format!("To {}, I need the", self.task).into(), &choices)?;
+        let best = left
+            .into_iter()
+            .zip(logprobs)
+            .max_by(|a, b| a.1.total_cmp(&b.1));
+        let Some((class, _)) = best else {
+            return Ok(Some(Ending::OutOfPlans));
+        };
         let class = class.clone();
         self.visited.push(class.clone());
         // A failed step is an outcome and goes on record; `Err` is for a lost model.
-        agent.act(&Action { verb: "Walk".into(), args: vec![Object { class, number: 1 }] }).ok();
+        agent
+            .act(&Action {
+                verb: "Walk".into(),
+                args: vec![Object { class, number: 1 }],
+            })
+            .ok();
         Ok((self.visited.len() == 3).then_some(Ending::Finished))
     }
 }
@@ -36,7 +56,14 @@ fn main() -> anyhow::Result<()> {
             println!("{action} {}", error.unwrap_or_default());
         }
     };
-    let mut scout = Scout { model: &engine.session(), task: "make coffee", visited: Vec::new() };
-    println!("{:?}", scout.run(&mut Agent::new(&mut world, &mut listener))?);
+    let mut scout = Scout {
+        model: &engine.session(),
+        task: "make coffee",
+        visited: Vec::new(),
+    };
+    println!(
+        "{:?}",
+        scout.run(&mut Agent::new(&mut world, &mut listener))?
+    );
     Ok(())
 }

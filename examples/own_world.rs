@@ -26,13 +26,25 @@ impl Environment for Kettle {
     }
 
     fn menu(&self) -> Option<Menu> {
-        let entries = STAGES.iter().map(|(_, text)| Entry::new(text, text)).collect();
+        let entries = STAGES
+            .iter()
+            .map(|(_, text)| Entry::new(text, text))
+            .collect();
         let (briefing, goal) = ("I work in a kitchen.".into(), "Make tea.".into());
-        Some(Menu { briefing, goal, facts: vec![self.observe(&[])], entries, ..Menu::default() })
+        Some(Menu {
+            briefing,
+            goal,
+            facts: vec![self.observe(&[])],
+            entries,
+            ..Menu::default()
+        })
     }
 
     fn observe(&self, _focus: &[Action]) -> String {
-        STAGES.get(self.stage).map_or("The tea is ready.", |(fact, _)| fact).into()
+        STAGES
+            .get(self.stage)
+            .map_or("The tea is ready.", |(fact, _)| fact)
+            .into()
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {
@@ -58,9 +70,18 @@ impl Environment for Kettle {
 }
 
 fn main() -> anyhow::Result<()> {
-    let (kit, settings) = (Kit::load("smollm2-360m", &Options::default())?, Settings::default());
-    let (approach, mut kettle) = (Approach::new(Method::CoelaScored, &settings), Kettle::default());
-    for step in kit.plan(approach, &Task::new("Make tea"), &mut kettle, |_event| {})?.steps {
+    let (kit, settings) = (
+        Kit::load("smollm2-360m", &Options::default())?,
+        Settings::default(),
+    );
+    let (approach, mut kettle) = (
+        Approach::new(Method::CoelaScored, &settings),
+        Kettle::default(),
+    );
+    for step in kit
+        .plan(approach, &Task::new("Make tea"), &mut kettle, |_event| {})?
+        .steps
+    {
         println!("{} {}", step.action, step.error.unwrap_or_default());
     }
     println!("{}", kettle.observe(&[]));

@@ -9,8 +9,19 @@ fn main() -> anyhow::Result<()> {
     let kit = Kit::load("smollm2-360m", &Options::default())?;
     let mut world = Household::new(&house("cottage")?)?;
     let (settings, task) = (Settings::default(), Task::new("Throw away the newspaper"));
-    let planned = kit.plan(Approach::new(Method::OutcomeTree, &settings), &task, &mut world, |_event| {})?;
-    planned.steps.iter().for_each(|step| println!("{}", step.action));
-    println!("{:?} after {} computed tokens", planned.ending, planned.tokens.computed);
+    let planned = kit.plan(
+        Approach::new(Method::OutcomeTree, &settings),
+        &task,
+        &mut world,
+        |_event| {},
+    )?;
+    planned
+        .steps
+        .iter()
+        .for_each(|step| println!("{}", step.action));
+    println!(
+        "{:?} after {} computed tokens",
+        planned.ending, planned.tokens.computed
+    );
     Ok(())
 }

@@ -47,16 +47,37 @@ pub struct Step {
 
 impl<'a> Approach<'a> {
     pub fn new(method: Method, settings: &'a Settings) -> Self {
-        Self { method, settings, recovery: None }
+        Self {
+            method,
+            settings,
+            recovery: None,
+        }
     }
 
     /// Acts until the planner stops. Under recovery, it also tells how the policies behaved.
-    pub fn run(self, tools: Tools<'a>, task: &Task, agent: &mut Agent) -> Result<(Ending, Option<Behaviour>)> {
+    pub fn run(
+        self,
+        tools: Tools<'a>,
+        task: &Task,
+        agent: &mut Agent,
+    ) -> Result<(Ending, Option<Behaviour>)> {
         self.settings.validate()?;
         let Some((recovery, elites)) = self.recovery else {
-            return Ok((self.method.start(tools, self.settings, task, agent)?.run(agent)?, None));
+            return Ok((
+                self.method
+                    .start(tools, self.settings, task, agent)?
+                    .run(agent)?,
+                None,
+            ));
         };
-        let mut recovery = Recovery::new(self.method, tools, (self.settings, recovery), elites, task.clone(), agent)?;
+        let mut recovery = Recovery::new(
+            self.method,
+            tools,
+            (self.settings, recovery),
+            elites,
+            task.clone(),
+            agent,
+        )?;
         Ok((recovery.run(agent)?, Some(recovery.behaviour)))
     }
 }
@@ -66,11 +87,19 @@ impl Kit {
     /// is downloaded.
     pub fn load(model: &str, options: &Options) -> Result<Self> {
         let engine = Engine::load(&Source::parse(model)?.path()?, options)?;
-        Ok(Self { engine, prompts: Prompts::load(None)?, embedder: Some(Bert::load(&Source::embedder().path()?)?) })
+        Ok(Self {
+            engine,
+            prompts: Prompts::load(None)?,
+            embedder: Some(Bert::load(&Source::embedder().path()?)?),
+        })
     }
 
     pub fn tools<'a>(&'a self, session: &'a Session) -> Tools<'a> {
-        Tools { model: session, prompts: &self.prompts, embedder: self.embedder.as_ref().map(|bert| bert as _) }
+        Tools {
+            model: session,
+            prompts: &self.prompts,
+            embedder: self.embedder.as_ref().map(|bert| bert as _),
+        }
     }
 
     /// Plans a task and carries it out. `listener` hears of each event as it happens.
@@ -85,15 +114,33 @@ impl Kit {
         let mut listener = |event: Event| {
             listener(&event);
             match event {
-                Event::Step { action, error, undo, .. } => {
-                    steps.push(Step { action, ok: error.is_none(), error, undo })
-                }
+                Event::Step {
+                    action,
+                    error,
+                    undo,
+                    ..
+                } => steps.push(Step {
+                    action,
+                    ok: error.is_none(),
+                    error,
+                    undo,
+                }),
                 Event::Corrected { .. } => corrections += 1,
                 _ => {}
             }
         };
-        let (ending, _) = approach.run(self.tools(&session), task, &mut Agent::new(world, &mut listener))?;
+        let (ending, _) = approach.run(
+            self.tools(&session),
+            task,
+            &mut Agent::new(world, &mut listener),
+        )?;
         let (tokens, time) = session.spent();
-        Ok(Planned { steps, corrections, ending, tokens, seconds: time.as_secs_f64() })
+        Ok(Planned {
+            steps,
+            corrections,
+            ending,
+            tokens,
+            seconds: time.as_secs_f64(),
+        })
     }
 }

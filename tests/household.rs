@@ -28,7 +28,10 @@ fn examples() -> Vec<(String, Vec<Action>)> {
     let text = include_str!("../prompts/examples.txt");
     let example = |block: &str| {
         let mut lines = block.lines();
-        (lines.next().unwrap().trim().into(), lines.filter_map(|line| parse(line.trim())).collect())
+        (
+            lines.next().unwrap().trim().into(),
+            lines.filter_map(|line| parse(line.trim())).collect(),
+        )
     };
     text.split("Task:").skip(1).map(example).collect()
 }
@@ -39,7 +42,10 @@ fn parse(line: &str) -> Option<Action> {
 
 #[test]
 fn gold_succeeds_on_every_entry() {
-    entries("household").iter().chain(&entries("household-dev")).for_each(run_gold);
+    entries("household")
+        .iter()
+        .chain(&entries("household-dev"))
+        .for_each(run_gold);
 }
 
 #[test]
@@ -47,17 +53,34 @@ fn the_splits_are_large_and_share_no_task() {
     let (test, dev) = (tasks("household"), tasks("household-dev"));
     assert!(test.len() >= 35 && dev.len() >= 12);
     assert!(test.is_disjoint(&dev));
-    assert!(examples().iter().all(|(task, _)| !test.contains(task) && !dev.contains(task)));
+    assert!(
+        examples()
+            .iter()
+            .all(|(task, _)| !test.contains(task) && !dev.contains(task))
+    );
 }
 
 #[test]
 fn the_test_split_spans_houses_and_lengths() {
     let entries = entries("household");
-    assert_eq!(entries.iter().map(|entry| entry.house.as_str()).collect::<BTreeSet<_>>(), house_names().into());
-    let lengths: BTreeSet<_> = entries.iter().map(|entry| entry.gold().unwrap().actions.len()).collect();
+    assert_eq!(
+        entries
+            .iter()
+            .map(|entry| entry.house.as_str())
+            .collect::<BTreeSet<_>>(),
+        house_names().into()
+    );
+    let lengths: BTreeSet<_> = entries
+        .iter()
+        .map(|entry| entry.gold().unwrap().actions.len())
+        .collect();
     assert_eq!(lengths.first(), Some(&1));
     assert!(lengths.last() > Some(&15));
-    assert!(entries.iter().any(|entry| entry.id == "throw_away_the_newspaper@cottage"));
+    assert!(
+        entries
+            .iter()
+            .any(|entry| entry.id == "throw_away_the_newspaper@cottage")
+    );
 }
 
 #[test]
@@ -76,19 +99,30 @@ fn a_reference_plan_can_be_undone_and_run_again() {
     for entry in entries("household") {
         let (mut household, plan) = (entry.household().unwrap(), entry.gold().unwrap().actions);
         // A chair stays full after StandUp, and nothing unpours or soils.
-        if plan.iter().any(|action| ["Sit", "Pour", "Wash", "Wipe"].contains(&action.verb.as_str())) {
+        if plan
+            .iter()
+            .any(|action| ["Sit", "Pour", "Wash", "Wipe"].contains(&action.verb.as_str()))
+        {
             continue;
         }
         let start = household.observe(&[]);
         for _ in 0..2 {
-            let steps: Vec<_> = plan.iter().map(|action| household.step(action).expect(&entry.id)).collect();
+            let steps: Vec<_> = plan
+                .iter()
+                .map(|action| household.step(action).expect(&entry.id))
+                .collect();
             assert!(entry.score(&household).sr, "{}", entry.id);
             for step in steps.into_iter().rev() {
                 for action in household.inverse(step).expect(&entry.id) {
                     household.step(&action).expect(&entry.id);
                 }
             }
-            assert_eq!((entry.score(&household).gcr, &household.observe(&[])), (0.0, &start), "{}", entry.id);
+            assert_eq!(
+                (entry.score(&household).gcr, &household.observe(&[])),
+                (0.0, &start),
+                "{}",
+                entry.id
+            );
         }
     }
 }
@@ -99,10 +133,18 @@ fn transcript(graph: &Graph, plan: &[Action]) -> String {
     let (mut lines, mut steps) = (vec![format!("{:?}", household.schema())], Vec::new());
     for action in plan.iter().rev().chain(plan) {
         let outcome = household.step(action);
-        lines.push(format!("{outcome:?} {} {}", household.observe(plan), household.progress()));
+        lines.push(format!(
+            "{outcome:?} {} {}",
+            household.observe(plan),
+            household.progress()
+        ));
         steps.extend(outcome);
     }
-    lines.extend(steps.into_iter().map(|step| format!("{:?}", household.inverse(step))));
+    lines.extend(
+        steps
+            .into_iter()
+            .map(|step| format!("{:?}", household.inverse(step))),
+    );
     lines.join("\n")
 }
 
@@ -110,9 +152,20 @@ fn transcript(graph: &Graph, plan: &[Action]) -> String {
 fn nothing_a_planner_learns_depends_on_node_ids() {
     let graph = house(DEFAULT_HOUSE).unwrap();
     let mut renumbered = graph.clone();
-    let ends = renumbered.edges.iter_mut().flat_map(|edge| [&mut edge.from_id, &mut edge.to_id]);
-    renumbered.nodes.iter_mut().map(|node| &mut node.id).chain(ends).for_each(|id| *id = *id * 7 + 5000);
-    for entry in entries("household").iter().filter(|entry| entry.house == DEFAULT_HOUSE) {
+    let ends = renumbered
+        .edges
+        .iter_mut()
+        .flat_map(|edge| [&mut edge.from_id, &mut edge.to_id]);
+    renumbered
+        .nodes
+        .iter_mut()
+        .map(|node| &mut node.id)
+        .chain(ends)
+        .for_each(|id| *id = *id * 7 + 5000);
+    for entry in entries("household")
+        .iter()
+        .filter(|entry| entry.house == DEFAULT_HOUSE)
+    {
         let plan = entry.gold().unwrap().actions;
         assert_eq!(transcript(&graph, &plan), transcript(&renumbered, &plan));
     }

@@ -28,15 +28,23 @@ fn load<T>(files: &[(&str, &str)], loader: impl Fn(&str) -> Result<T>) -> Result
 
 #[track_caller]
 fn assert_refused<T>(result: Result<T>, message: &str) {
-    let error = format!("{:#}", result.err().unwrap_or_else(|| panic!("accepted in spite of: {message}")));
+    let error = format!(
+        "{:#}",
+        result
+            .err()
+            .unwrap_or_else(|| panic!("accepted in spite of: {message}"))
+    );
     assert!(error.contains(message), "{error}");
 }
 
 /// Two cups on the shelf (3 and 4), a third on the table (5), a chair and a bed.
 fn graph() -> Value {
-    let cup = |id| json!({"id": id, "class_name": "cup", "properties": ["GRABBABLE", "UNHEARD_OF"]});
-    let furniture = |id, class| json!({"id": id, "class_name": class, "properties": ["SURFACES", "SITTABLE"]});
-    let edge = |from, relation, to| json!({"from_id": from, "relation_type": relation, "to_id": to});
+    let cup =
+        |id| json!({"id": id, "class_name": "cup", "properties": ["GRABBABLE", "UNHEARD_OF"]});
+    let furniture =
+        |id, class| json!({"id": id, "class_name": class, "properties": ["SURFACES", "SITTABLE"]});
+    let edge =
+        |from, relation, to| json!({"from_id": from, "relation_type": relation, "to_id": to});
     let on = [edge(3, "ON", 6), edge(4, "ON", 6), edge(5, "ON", 7)];
     json!({
         "nodes": [
@@ -48,11 +56,16 @@ fn graph() -> Value {
 }
 
 fn suite(text: &str) -> Result<Suite> {
-    load(&[("suite", text), ("den.json", &graph().to_string())], |path| Suite::load(path, None))
+    load(
+        &[("suite", text), ("den.json", &graph().to_string())],
+        |path| Suite::load(path, None),
+    )
 }
 
 fn by_class(task: &str) -> Result<Suite> {
-    suite(&format!("houses = ['den']\n[[tasks]]\nname = 'Tidy up!'\n{task}"))
+    suite(&format!(
+        "houses = ['den']\n[[tasks]]\nname = 'Tidy up!'\n{task}"
+    ))
 }
 
 fn entry(goals: Value) -> Value {
@@ -78,7 +91,9 @@ fn score(suite: &Suite, script: &str) -> (bool, bool, f64) {
 }
 
 fn carry(cup: u32, verb: &str) -> String {
-    format!("[Walk] <cup> ({cup}); [Grab] <cup> ({cup}); [Walk] <table> (7); [{verb}] <cup> ({cup}) <table> (7);")
+    format!(
+        "[Walk] <cup> ({cup}); [Grab] <cup> ({cup}); [Walk] <table> (7); [{verb}] <cup> ({cup}) <table> (7);"
+    )
 }
 
 #[test]
@@ -87,7 +102,11 @@ fn a_goal_by_id_is_strict_about_object_and_relation() {
     assert_eq!(score(&suite, &carry(3, "PutBack")), (true, true, 1.0));
     assert_eq!(score(&suite, &carry(3, "PutIn")), (false, true, 0.0));
     assert_eq!(score(&suite, &carry(4, "PutBack")), (false, true, 0.0));
-    assert_eq!(score(&suite, &carry(5, "PutBack")), (false, false, 0.0), "that cup was there at the start");
+    assert_eq!(
+        score(&suite, &carry(5, "PutBack")),
+        (false, false, 0.0),
+        "that cup was there at the start"
+    );
 }
 
 #[test]
@@ -99,18 +118,31 @@ fn each_goal_needs_a_fact_of_its_own() {
         by_class("goals = ['every cup on table']").unwrap(),
     ] {
         assert_eq!(score(&suite, &carry(3, "PutBack")), (false, false, 0.5));
-        assert_eq!(score(&suite, &(carry(3, "PutBack") + &carry(4, "PutIn"))), (false, true, 0.5));
-        assert_eq!(score(&suite, &(carry(3, "PutBack") + &carry(4, "PutBack"))), (true, true, 1.0));
+        assert_eq!(
+            score(&suite, &(carry(3, "PutBack") + &carry(4, "PutIn"))),
+            (false, true, 0.5)
+        );
+        assert_eq!(
+            score(&suite, &(carry(3, "PutBack") + &carry(4, "PutBack"))),
+            (true, true, 1.0)
+        );
     }
     let both_hands = "[Walk] <cup> (3); [Grab] <cup> (3); [Grab] <cup> (3)";
-    assert_eq!(score(&by_class("goals = ['2 cup in hand']").unwrap(), both_hands), (false, false, 0.5));
+    assert_eq!(
+        score(&by_class("goals = ['2 cup in hand']").unwrap(), both_hands),
+        (false, false, 0.5)
+    );
 }
 
 #[test]
 fn a_wide_goal_gives_way_to_a_narrow_one() {
     let suite = by_class("goals = ['cup on table or cup on bed', 'cup on table']").unwrap();
-    let to_bed = "[Walk] <cup> (4); [Grab] <cup> (4); [Walk] <bed> (9); [PutBack] <cup> (4) <bed> (9)";
-    assert_eq!(score(&suite, &(carry(3, "PutBack") + to_bed)), (true, true, 1.0));
+    let to_bed =
+        "[Walk] <cup> (4); [Grab] <cup> (4); [Walk] <bed> (9); [PutBack] <cup> (4) <bed> (9)";
+    assert_eq!(
+        score(&suite, &(carry(3, "PutBack") + to_bed)),
+        (true, true, 1.0)
+    );
 }
 
 #[test]
@@ -119,23 +151,45 @@ fn the_character_is_on_a_seat_only_while_it_rests_there() {
     let sit = "[Walk] <chair> (8); [Sit] <chair> (8);";
     assert!(score(&suite, sit).0);
     assert!(!score(&suite, &format!("{sit} [StandUp]")).0);
-    assert!(!score(&suite, &format!("{sit} [StandUp]; [Walk] <bed> (9); [Sit] <bed> (9)")).0);
+    assert!(
+        !score(
+            &suite,
+            &format!("{sit} [StandUp]; [Walk] <bed> (9); [Sit] <bed> (9)")
+        )
+        .0
+    );
 }
 
 #[test]
 fn a_task_moves_things_before_it_adds_any() {
     let task = "given = ['cup on bed', 'cup is dirty', 'flute on table']\ngoals = ['cup is clean']\n[classes]\nflute = 'grabbable'";
     let suite = by_class(task).unwrap();
-    assert_eq!((suite.entries[0].id.as_str(), suite.name.as_str()), ("tidy_up@den", "suite"));
-    let focus =
-        ["<cup> (1)", "<cup> (2)", "<cup> (3)", "<cup> (4)", "<flute> (1)"].map(|object| format!("[Walk] {object}"));
-    let focus: Vec<_> = parse_script(&focus.join("\n")).unwrap().into_iter().map(|line| line.action).collect();
+    assert_eq!(
+        (suite.entries[0].id.as_str(), suite.name.as_str()),
+        ("tidy_up@den", "suite")
+    );
+    let focus = [
+        "<cup> (1)",
+        "<cup> (2)",
+        "<cup> (3)",
+        "<cup> (4)",
+        "<flute> (1)",
+    ]
+    .map(|object| format!("[Walk] {object}"));
+    let focus: Vec<_> = parse_script(&focus.join("\n"))
+        .unwrap()
+        .into_iter()
+        .map(|line| line.action)
+        .collect();
     let mut household = suite.entries[0].household().unwrap();
     assert!(focus[..3].iter().all(|walk| household.step(walk).is_ok()));
     let seen = household.observe(&focus);
-    for fact in
-        ["The cup is dirty, on the bed", "Cup 3 is on the table", "Cup 4 is not in sight", "flute is on the table"]
-    {
+    for fact in [
+        "The cup is dirty, on the bed",
+        "Cup 3 is on the table",
+        "Cup 4 is not in sight",
+        "flute is on the table",
+    ] {
         assert!(seen.contains(fact), "{seen}");
     }
 }
@@ -146,7 +200,10 @@ fn the_digest_follows_start_and_goals() {
     let plain = digest("goals = ['cup on bed']");
     assert_eq!(plain, digest("goals = ['Cup  on bed']"));
     assert_ne!(plain, digest("goals = ['cup on chair']"));
-    assert_ne!(plain, digest("goals = ['cup on bed']\ngiven = ['table is dirty']"));
+    assert_ne!(
+        plain,
+        digest("goals = ['cup on bed']\ngiven = ['table is dirty']")
+    );
 }
 
 #[test]
@@ -160,51 +217,116 @@ fn bad_tasks_are_refused_with_the_cause() {
         ),
         ("goals = ['cup']", "a goal gives a place or one state"),
         ("goals = ['cup under bed']", "expected on, in"),
-        ("goals = ['cup is shiny']", "unknown state \"shiny\"; use clean"),
+        (
+            "goals = ['cup is shiny']",
+            "unknown state \"shiny\"; use clean",
+        ),
         ("goals = ['0 cup on bed']", "a count runs from 1"),
-        ("goals = ['3 cup on table']", "it needs 3 objects to change, and the house has 2"),
-        ("goals = ['2 cup on table', 'cup on table']", "each needs a fact of its own"),
+        (
+            "goals = ['3 cup on table']",
+            "it needs 3 objects to change, and the house has 2",
+        ),
+        (
+            "goals = ['2 cup on table', 'cup on table']",
+            "each needs a fact of its own",
+        ),
         ("goals = ['3 cup in hand']", "3 hands"),
         ("goals = ['table on bed']", "no action can bring that about"),
-        ("goals = ['cup on character']", "no action can bring that about"),
+        (
+            "goals = ['cup on character']",
+            "no action can bring that about",
+        ),
         ("goals = ['cup is on']", "no action can bring that about"),
-        ("goals = ['character in kitchen']", "already holds at the start"),
-        ("goals = ['cup on bed']\ngiven = ['lamp is on']", "say where to add one"),
-        ("goals = ['cup on bed']\ngiven = ['flute on bed']", "declare it under [classes]"),
-        ("goals = ['cup on bed']\nplan = '[Grap] <cup> (1)'", "its plan: line 1: unknown verb"),
-        ("goals = ['cup on bed']\nhouses = ['castle']", "there is no house \"castle\""),
+        (
+            "goals = ['character in kitchen']",
+            "already holds at the start",
+        ),
+        (
+            "goals = ['cup on bed']\ngiven = ['lamp is on']",
+            "say where to add one",
+        ),
+        (
+            "goals = ['cup on bed']\ngiven = ['flute on bed']",
+            "declare it under [classes]",
+        ),
+        (
+            "goals = ['cup on bed']\nplan = '[Grap] <cup> (1)'",
+            "its plan: line 1: unknown verb",
+        ),
+        (
+            "goals = ['cup on bed']\nhouses = ['castle']",
+            "there is no house \"castle\"",
+        ),
     ] {
         assert_refused(by_class(task), message);
     }
     let good = entry(json!([cup_on_table(3)]));
-    assert_refused(by_id(&[good.clone(), good]), "two entries have the id tidy@1");
-    assert_refused(by_id(&[entry(json!([cup_on_table(99)]))]), "entry tidy@1: a goal names node 99");
+    assert_refused(
+        by_id(&[good.clone(), good]),
+        "two entries have the id tidy@1",
+    );
+    assert_refused(
+        by_id(&[entry(json!([cup_on_table(99)]))]),
+        "entry tidy@1: a goal names node 99",
+    );
     assert_refused(by_id(&[]), "no tasks");
-    assert_refused(suite(r#"{"format": "other/2", "entries": []}"#), "it has the format other/2");
+    assert_refused(
+        suite(r#"{"format": "other/2", "entries": []}"#),
+        "it has the format other/2",
+    );
     assert_refused(suite(r#"{"entries": ["#), "EOF while parsing");
-    assert_refused(Suite::load("houshold", None), "give a file or one of household");
+    assert_refused(
+        Suite::load("houshold", None),
+        "give a file or one of household",
+    );
 }
 
 #[test]
 fn bad_houses_are_refused_with_the_cause() {
     for (rest, message) in [
-        ("[rooms]\nhall = []", "start: there is no room \"den\"; [rooms] has hall"),
+        (
+            "[rooms]\nhall = []",
+            "start: there is no room \"den\"; [rooms] has hall",
+        ),
         ("[room]\nden = []", "unknown field `room`"),
-        ("[rooms]\nden = ['tabel']", r#"room den, "tabel": unknown class "tabel" (did you mean "table"?)"#),
-        ("[rooms]\nden = ['cup on table', 'table']", "no table comes before it"),
+        (
+            "[rooms]\nden = ['tabel']",
+            r#"room den, "tabel": unknown class "tabel" (did you mean "table"?)"#,
+        ),
+        (
+            "[rooms]\nden = ['cup on table', 'table']",
+            "no table comes before it",
+        ),
         ("[rooms]\nden = ['coffee table']", "underscores"),
         ("[rooms]\nden = ['lamp is on and off']", "both on and off"),
         ("[rooms]\nden = ['character']", "one character"),
-        ("[rooms]\nden = []\n[classes]\nharp = 'playable'", "unknown property \"playable\"; use body_part"),
-        ("doors = [['den', 'hall']]\n[rooms]\nden = []\nhall = []\nattic = []", "the attic has no door"),
+        (
+            "[rooms]\nden = []\n[classes]\nharp = 'playable'",
+            "unknown property \"playable\"; use body_part",
+        ),
+        (
+            "doors = [['den', 'hall']]\n[rooms]\nden = []\nhall = []\nattic = []",
+            "the attic has no door",
+        ),
     ] {
-        assert_refused(load(&[("den.toml", &format!("start = 'den'\n{rest}"))], house), message);
+        assert_refused(
+            load(&[("den.toml", &format!("start = 'den'\n{rest}"))], house),
+            message,
+        );
     }
     for (pointer, value, message) in [
-        ("/nodes/1/class_name", json!("ghost"), "exactly one node of class \"character\", and has 0"),
+        (
+            "/nodes/1/class_name",
+            json!("ghost"),
+            "exactly one node of class \"character\", and has 0",
+        ),
         ("/edges/0/to_id", json!(6), "the character is in no room"),
         ("/edges/1/to_id", json!(99), "there is no node 99"),
-        ("/edges/1/relation_type", json!("UNDER"), "unknown variant `UNDER`"),
+        (
+            "/edges/1/relation_type",
+            json!("UNDER"),
+            "unknown variant `UNDER`",
+        ),
     ] {
         let mut graph = graph();
         *graph.pointer_mut(pointer).unwrap() = value;
@@ -217,16 +339,27 @@ fn bad_houses_are_refused_with_the_cause() {
 fn files_saved_on_windows_read_the_same() {
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let read = |text: &str| -> Graph { load(&[("house", text)], house).unwrap() };
-    for text in [include_str!("../suites/houses/flat.toml"), &format!("{:#}", graph())] {
+    for text in [
+        include_str!("../suites/houses/flat.toml"),
+        &format!("{:#}", graph()),
+    ] {
         assert_eq!(read(&windows(text)), read(text));
     }
 }
 
 #[test]
 fn the_manual_s_house_and_suite_work() {
-    let blocks = include_str!("../docs/households.md").split("```toml").skip(1);
-    let blocks: Vec<_> = blocks.map(|block| block.split("```").next().unwrap()).collect();
-    let suite = load(&[("chores.toml", blocks[1]), ("cabin.toml", blocks[0])], |path| Suite::load(path, None)).unwrap();
+    let blocks = include_str!("../docs/households.md")
+        .split("```toml")
+        .skip(1);
+    let blocks: Vec<_> = blocks
+        .map(|block| block.split("```").next().unwrap())
+        .collect();
+    let suite = load(
+        &[("chores.toml", blocks[1]), ("cabin.toml", blocks[0])],
+        |path| Suite::load(path, None),
+    )
+    .unwrap();
     assert_eq!(suite.entries.len(), 2);
     suite.entries.iter().for_each(support::gold::run_gold);
 }
@@ -239,5 +372,8 @@ fn unreadable_text_names_the_file_and_the_cause() {
     fs::write(&path, b"tea\ncaf\xe9").unwrap();
     assert_refused(text::read(&path), "notes.txt is not UTF-8 text (line 2)");
     fs::write(&path, "[1,").unwrap();
-    assert_refused(text::read_json::<Value>(&path), "notes.txt is not the expected JSON: EOF");
+    assert_refused(
+        text::read_json::<Value>(&path),
+        "notes.txt is not the expected JSON: EOF",
+    );
 }

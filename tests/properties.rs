@@ -10,9 +10,12 @@ use tree_planner::world::virtualhome::{Household, house, parse_script, verbs};
 use tree_planner::world::{Action, Environment, Need, Object};
 
 fn action() -> impl Strategy<Value = Action> {
-    let object = ("[a-zäöü杯][a-z_]{0,6}", any::<u32>()).prop_map(|(class, number)| Object { class, number });
-    (select(verbs()), vec(object, 2))
-        .prop_map(|(verb, args)| Action { verb: verb.name, args: args[..verb.arity].into() })
+    let object = ("[a-zäöü杯][a-z_]{0,6}", any::<u32>())
+        .prop_map(|(class, number)| Object { class, number });
+    (select(verbs()), vec(object, 2)).prop_map(|(verb, args)| Action {
+        verb: verb.name,
+        args: args[..verb.arity].into(),
+    })
 }
 
 proptest! {

@@ -6,15 +6,22 @@ use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
-use tree_planner::lm::{Bert, Embedder, Engine, LanguageModel, Message, Options, Role, Sample, Sampling, Source};
+use tree_planner::lm::{
+    Bert, Embedder, Engine, LanguageModel, Message, Options, Role, Sample, Sampling, Source,
+};
 use tree_planner::planner::{Plan, grammar};
 use tree_planner::world::virtualhome::{DEFAULT_HOUSE, Household, house};
 use tree_planner::world::{Environment, Schema};
 
 static EXPECTED: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("reference/expected.json")).unwrap());
-static ENGINE: LazyLock<Engine> =
-    LazyLock::new(|| Engine::load(&fetch(Source::parse("smollm2-135m").unwrap()), &Options::default()).unwrap());
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+    Engine::load(
+        &fetch(Source::parse("smollm2-135m").unwrap()),
+        &Options::default(),
+    )
+    .unwrap()
+});
 
 static BERT: LazyLock<Bert> = LazyLock::new(|| Bert::load(&fetch(Source::embedder())).unwrap());
 
@@ -23,54 +30,97 @@ fn fetch(source: Source) -> PathBuf {
 }
 
 fn schema() -> Schema {
-    Household::new(&house(DEFAULT_HOUSE).unwrap()).unwrap().schema().clone()
+    Household::new(&house(DEFAULT_HOUSE).unwrap())
+        .unwrap()
+        .schema()
+        .clone()
 }
 
 #[test]
 fn logprobs_agree_with_transformers_token_by_token() {
     let (session, cases) = (ENGINE.session(), EXPECTED["cases"].as_array().unwrap());
-    assert!(cases.iter().any(|case| case["prompt_tokens"].as_u64() >= Some(2500)));
+    assert!(
+        cases
+            .iter()
+            .any(|case| case["prompt_tokens"].as_u64() >= Some(2500))
+    );
     for case in cases {
         let prompt = case["prompt"].as_str().unwrap();
         assert_eq!(session.count_tokens(prompt).unwrap(), case["prompt_tokens"]);
         let tokens: Vec<(String, f64)> = serde_json::from_value(case["tokens"].clone()).unwrap();
-        let prefixes: Vec<String> =
-            (1..=tokens.len()).map(|end| tokens[..end].iter().map(|token| &*token.0).collect()).collect();
+        let prefixes: Vec<String> = (1..=tokens.len())
+            .map(|end| tokens[..end].iter().map(|token| &*token.0).collect())
+            .collect();
         let sums = session.score(&prompt.into(), &prefixes).unwrap();
-        let steps = sums.iter().zip([0.0].iter().chain(&sums)).map(|(sum, before)| sum - before);
-        let worst =
-            steps.zip(&tokens).map(|(logprob, token)| (logprob - token.1).abs()).max_by(f64::total_cmp).unwrap();
-        println!("{} tokens of context: off by at most {worst:.4}", case["prompt_tokens"]);
+        let steps = sums
+            .iter()
+            .zip([0.0].iter().chain(&sums))
+            .map(|(sum, before)| sum - before);
+        let worst = steps
+            .zip(&tokens)
+            .map(|(logprob, token)| (logprob - token.1).abs())
+            .max_by(f64::total_cmp)
+            .unwrap();
+        println!(
+            "{} tokens of context: off by at most {worst:.4}",
+            case["prompt_tokens"]
+        );
         assert!(worst < 0.1);
     }
 }
 
 #[test]
 fn the_chat_template_renders_as_in_transformers() {
-    let chat = ENGINE.session().chat(&[Message { role: Role::User, content: "Where does milk belong?".into() }]);
+    let chat = ENGINE.session().chat(&[Message {
+        role: Role::User,
+        content: "Where does milk belong?".into(),
+    }]);
     assert_eq!(chat.unwrap().text, EXPECTED["chat"]);
 }
 
 #[test]
 fn forced_text_is_split_as_the_tokenizer_splits_it() {
     let session = ENGINE.session();
-    let grammar = Some(r"(\[PutBack\] <remote_control> \([12]\) <coffee_table> \([12]\)\n){2}\[End\]".into());
-    for sample in
-        session.sample(&"Steps:\n".into(), &Sampling { streams: 0..4, grammar, ..Sampling::default() }).unwrap()
+    let grammar =
+        Some(r"(\[PutBack\] <remote_control> \([12]\) <coffee_table> \([12]\)\n){2}\[End\]".into());
+    for sample in session
+        .sample(
+            &"Steps:\n".into(),
+            &Sampling {
+                streams: 0..4,
+                grammar,
+                ..Sampling::default()
+            },
+        )
+        .unwrap()
     {
-        assert_eq!(sample.tokens, session.count_tokens(&sample.text).unwrap(), "{}", sample.text);
+        assert_eq!(
+            sample.tokens,
+            session.count_tokens(&sample.text).unwrap(),
+            "{}",
+            sample.text
+        );
     }
 }
 
 #[test]
 fn plans_under_the_grammar_parse() {
     let (session, schema) = (ENGINE.session(), schema());
-    let prompt = "Task: Sit down\n[Walk] <chair> (1)\n[Sit] <chair> (1)\n[End]\n\nTask: Open the fridge\n";
-    let sampling = Sampling { streams: 0..8, max_tokens: 60, grammar: Some(grammar(&schema)), ..Sampling::default() };
+    let prompt =
+        "Task: Sit down\n[Walk] <chair> (1)\n[Sit] <chair> (1)\n[End]\n\nTask: Open the fridge\n";
+    let sampling = Sampling {
+        streams: 0..8,
+        max_tokens: 60,
+        grammar: Some(grammar(&schema)),
+        ..Sampling::default()
+    };
     for sample in session.sample(&prompt.into(), &sampling).unwrap() {
         assert_eq!(sample.finished, sample.text.ends_with("\n[End]"));
         let lines = sample.text.matches('\n').count();
-        assert_eq!(Plan::read(sample, &schema, None).unwrap().0.steps.len(), lines);
+        assert_eq!(
+            Plan::read(sample, &schema, None).unwrap().0.steps.len(),
+            lines
+        );
     }
 }
 
@@ -79,12 +129,41 @@ fn bert_agrees_with_transformers_and_repairs_names() {
     let (first, second, expected): (String, String, f32) =
         serde_json::from_value(EXPECTED["similarity"].clone()).unwrap();
     let vectors = BERT.embed(&[first, second]).unwrap();
-    assert!((vectors[0].iter().zip(&vectors[1]).map(|(a, b)| a * b).sum::<f32>() - expected).abs() < 1e-3);
+    assert!(
+        (vectors[0]
+            .iter()
+            .zip(&vectors[1])
+            .map(|(a, b)| a * b)
+            .sum::<f32>()
+            - expected)
+            .abs()
+            < 1e-3
+    );
 
-    let schema = Schema { objects: ["couch", "fridge", "television", "trashcan"].map(String::from).into(), ..schema() };
+    let schema = Schema {
+        objects: ["couch", "fridge", "television", "trashcan"]
+            .map(String::from)
+            .into(),
+        ..schema()
+    };
     let text = "[Walk] <sofa> (1)\n[PutIn] <tv> (1) <garbage can> (2)".into();
-    let (plan, _) = Plan::read(Sample { text, finished: true, ..Sample::default() }, &schema, Some(&*BERT)).unwrap();
-    assert_eq!(plan.steps, ["[Walk] <couch> (1)", "[PutIn] <television> (1) <trashcan> (1)"]);
+    let (plan, _) = Plan::read(
+        Sample {
+            text,
+            finished: true,
+            ..Sample::default()
+        },
+        &schema,
+        Some(&*BERT),
+    )
+    .unwrap();
+    assert_eq!(
+        plan.steps,
+        [
+            "[Walk] <couch> (1)",
+            "[PutIn] <television> (1) <trashcan> (1)"
+        ]
+    );
 }
 
 #[test]
@@ -92,10 +171,25 @@ fn pulled_models_serve_a_run_with_no_network() {
     // These fill the cache, so that two tests do not download at once.
     LazyLock::force(&ENGINE);
     LazyLock::force(&BERT);
-    let (disk, binary) = (tempfile::tempdir().unwrap(), || Command::new(env!("CARGO_BIN_EXE_tree-planner")));
-    assert!(binary().args(["models", "pull", "smollm2-135m", "--to"]).arg(disk.path()).status().unwrap().success());
+    let (disk, binary) = (tempfile::tempdir().unwrap(), || {
+        Command::new(env!("CARGO_BIN_EXE_tree-planner"))
+    });
+    assert!(
+        binary()
+            .args(["models", "pull", "smollm2-135m", "--to"])
+            .arg(disk.path())
+            .status()
+            .unwrap()
+            .success()
+    );
     let plan = "plan Rest --model smollm2-135m -n 2 --max-tokens 1".split(' ');
     assert!(
-        binary().env("HF_HUB_CACHE", disk.path()).env("HF_HUB_OFFLINE", "1").args(plan).status().unwrap().success()
+        binary()
+            .env("HF_HUB_CACHE", disk.path())
+            .env("HF_HUB_OFFLINE", "1")
+            .args(plan)
+            .status()
+            .unwrap()
+            .success()
     );
 }

@@ -32,7 +32,12 @@ fn folder() -> PathBuf {
 }
 
 fn replay(household: &mut Household, action: &Value) -> Record {
-    household.replay(&parse_script(action.as_str().unwrap()).unwrap().remove(0).by_id())
+    household.replay(
+        &parse_script(action.as_str().unwrap())
+            .unwrap()
+            .remove(0)
+            .by_id(),
+    )
 }
 
 #[test]
@@ -42,10 +47,23 @@ fn every_recorded_step_matches_in_every_field() {
     for trace in recordings.traces() {
         let graph = recordings.start(&trace);
         let mut household = Household::new(&graph).unwrap();
-        assert_eq!(json!([graph.nodes.len(), graph.edges.len()]), json!([trace["node_count"], trace["edge_count"]]));
-        assert_eq!(json!(household.simulator().visible_ids()), trace["visible_at_start"], "{}", trace["id"]);
+        assert_eq!(
+            json!([graph.nodes.len(), graph.edges.len()]),
+            json!([trace["node_count"], trace["edge_count"]])
+        );
+        assert_eq!(
+            json!(household.simulator().visible_ids()),
+            trace["visible_at_start"],
+            "{}",
+            trace["id"]
+        );
         for (at, step) in steps(&trace).iter().enumerate() {
-            assert_eq!(json!(replay(&mut household, &step["action"])), *step, "{}, step {at}", trace["id"]);
+            assert_eq!(
+                json!(replay(&mut household, &step["action"])),
+                *step,
+                "{}, step {at}",
+                trace["id"]
+            );
             count += 1;
         }
     }
@@ -60,9 +78,17 @@ fn what_crashes_the_reference_is_an_ordinary_failure() {
     for crash in crashes {
         let mut household = Household::new(&recordings.start(&crash)).unwrap();
         let (last, earlier) = crash["actions"].as_array().unwrap().split_last().unwrap();
-        assert!(earlier.iter().all(|action| replay(&mut household, action).ok), "{crash}");
+        assert!(
+            earlier
+                .iter()
+                .all(|action| replay(&mut household, action).ok),
+            "{crash}"
+        );
         let record = replay(&mut household, last);
-        assert!(!record.ok && !record.error.is_empty() && record.edges_removed.is_empty(), "{crash}");
+        assert!(
+            !record.ok && !record.error.is_empty() && record.edges_removed.is_empty(),
+            "{crash}"
+        );
     }
 }
 
@@ -83,20 +109,32 @@ fn tdw_mat_imports_as_recorded_and_rhp_scores_as_in_the_paper() {
     let suite = Cases::load(file.to_str().unwrap(), None).unwrap();
     let [facts, plans]: [Value; 2] = ["calibration/episode_facts.json", "geometry/floorplans.json"]
         .map(|name| text::read_json(&source.join(name)).unwrap());
-    let is_near =
-        |ours: [f64; 2], theirs: [&Value; 2]| (0..2).all(|i| (ours[i] - theirs[i].as_f64().unwrap()).abs() < 0.003);
+    let is_near = |ours: [f64; 2], theirs: [&Value; 2]| {
+        (0..2).all(|i| (ours[i] - theirs[i].as_f64().unwrap()).abs() < 0.003)
+    };
     let mut rates = Vec::new();
     for split in [Split::Train, Split::Test] {
         assert_eq!(suite.of(split).count(), 24);
-        for (case, facts) in suite.of(split).zip(facts[split.to_string()].as_array().unwrap()) {
+        for (case, facts) in suite
+            .of(split)
+            .zip(facts[split.to_string()].as_array().unwrap())
+        {
             let Scene::Transport(scenario @ Scenario { map, things, .. }) = &case.scene else {
                 panic!("not transport")
             };
             let plan = &plans["floorplans"][&case.house[..1]];
             let layout = &plan["layouts"][&case.house[2..]];
             assert_eq!(json!(map.floor.grid), layout["occupancy"]);
-            assert!(is_near(map.floor.bed, [0, 1].map(|axis| &layout["bed"]["position"][axis])));
-            for (ours, theirs) in map.floor.rooms.iter().zip(plan["rooms"].as_array().unwrap()) {
+            assert!(is_near(
+                map.floor.bed,
+                [0, 1].map(|axis| &layout["bed"]["position"][axis])
+            ));
+            for (ours, theirs) in map
+                .floor
+                .rooms
+                .iter()
+                .zip(plan["rooms"].as_array().unwrap())
+            {
                 assert!(
                     is_near(ours.min, [&theirs["x_min"], &theirs["z_min"]])
                         && is_near(ours.max, [&theirs["x_max"], &theirs["z_max"]])
@@ -104,7 +142,11 @@ fn tdw_mat_imports_as_recorded_and_rhp_scores_as_in_the_paper() {
             }
             let listed = |kind| {
                 let fact = |thing: &Thing| json!({ "id": thing.item.id, "name": thing.item.name, "room": thing.room, "cell": map.coordinates(thing.cell) });
-                things.iter().filter(|thing| thing.kind == kind).map(fact).collect::<Vec<_>>()
+                things
+                    .iter()
+                    .filter(|thing| thing.kind == kind)
+                    .map(fact)
+                    .collect::<Vec<_>>()
             };
             let ours = json!({
                 "task": case.group, "start_cell": map.coordinates(scenario.start), "start_room": map.room(map.centre(scenario.start)),
@@ -134,12 +176,32 @@ fn llama_2_is_tokenized_as_in_llama_cpp() {
     }
 
     // A forced reply starts with the one token for " [", and no later part of it gains a space.
-    let options = Options { chat_template: chat_template("llama-2").ok(), ..Options::default() };
+    let options = Options {
+        chat_template: chat_template("llama-2").ok(),
+        ..Options::default()
+    };
     let engine = Engine::load(&file, &options).unwrap();
     let session = engine.session();
-    let prompt = session.chat(&[Message { role: Role::User, content: "Go".into() }]).unwrap();
+    let prompt = session
+        .chat(&[Message {
+            role: Role::User,
+            content: "Go".into(),
+        }])
+        .unwrap();
     let grammar = Some(r"\[Walk\] <café> \([12]\)\n\[End\]".into());
-    let sample = session.sample(&prompt, &Sampling { grammar, ..Sampling::default() }).unwrap().remove(0);
+    let sample = session
+        .sample(
+            &prompt,
+            &Sampling {
+                grammar,
+                ..Sampling::default()
+            },
+        )
+        .unwrap()
+        .remove(0);
     assert_eq!(sample.text.replace('2', "1"), "[Walk] <café> (1)\n[End]");
-    assert_eq!(sample.tokens + 1, engine.tokenize(&sample.text).unwrap().len());
+    assert_eq!(
+        sample.tokens + 1,
+        engine.tokenize(&sample.text).unwrap().len()
+    );
 }

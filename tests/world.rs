@@ -29,14 +29,23 @@ fn plan(shorthand: &str) -> Vec<Action> {
         let mut words = step.split_whitespace();
         let verb = words.next().unwrap();
         let objects = words.map(|word| word.split_once(':').unwrap_or((word, "1")));
-        let objects: Vec<_> = objects.map(|(class, number)| format!("<{class}> ({number})")).collect();
+        let objects: Vec<_> = objects
+            .map(|(class, number)| format!("<{class}> ({number})"))
+            .collect();
         Action::parse(&format!("[{verb}] {}", objects.join(" ")), &verbs()).unwrap()
     };
     shorthand.split_terminator(';').map(action).collect()
 }
 
 fn run(household: &mut Household, actions: &[Action]) -> Vec<StepId> {
-    actions.iter().map(|action| household.step(action).unwrap_or_else(|why| panic!("{action}: {why:?}"))).collect()
+    actions
+        .iter()
+        .map(|action| {
+            household
+                .step(action)
+                .unwrap_or_else(|why| panic!("{action}: {why:?}"))
+        })
+        .collect()
 }
 
 fn after(shorthand: &str) -> Household {
@@ -58,10 +67,21 @@ fn every_spelling_of_a_step_is_read_as_one() {
         "- [PutBack] <coffee_cup> (1) <table> (2)",
         "• [PutBack] <coffee_cup> (1) <table> (2)",
     ] {
-        assert_eq!(Action::parse(spelling, &verbs()).unwrap().to_string(), "[PutBack] <coffee_cup> (1) <table> (2)");
+        assert_eq!(
+            Action::parse(spelling, &verbs()).unwrap().to_string(),
+            "[PutBack] <coffee_cup> (1) <table> (2)"
+        );
     }
-    assert_eq!(serde_json::to_string(&plan("standup")).unwrap(), r#"["[StandUp]"]"#);
-    assert_eq!(Line::parse("[Pour] <milk> (1.23) <cup> (2)", &verbs()).unwrap().node_ids, [Some(23), None]);
+    assert_eq!(
+        serde_json::to_string(&plan("standup")).unwrap(),
+        r#"["[StandUp]"]"#
+    );
+    assert_eq!(
+        Line::parse("[Pour] <milk> (1.23) <cup> (2)", &verbs())
+            .unwrap()
+            .node_ids,
+        [Some(23), None]
+    );
 }
 
 #[test]
@@ -71,9 +91,15 @@ fn a_line_that_is_no_step_is_refused_with_the_fix() {
         ("Walk to the table", "starts with a verb in brackets"),
         ("never [Walk] <table> (1)", "starts with a verb in brackets"),
         ("[Walk <table> (1)", "starts with a verb in brackets"),
-        ("[Grap] <cup> (1)", "unknown verb [Grap]; did you mean [Grab]?"),
+        (
+            "[Grap] <cup> (1)",
+            "unknown verb [Grap]; did you mean [Grab]?",
+        ),
         ("[Juggle] <cup> (1)", "the verbs are Walk, Run"),
-        ("[Walk] <table>", "Walk takes 1 object, not 0; write [Walk] <name> (1)"),
+        (
+            "[Walk] <table>",
+            "Walk takes 1 object, not 0; write [Walk] <name> (1)",
+        ),
         ("[Walk] <> (1)", "Walk takes 1 object, not 0"),
         ("[Pour] <milk> (1)", "Pour takes 2 objects, not 1"),
         ("[Sleep] <bed> (1)", "Sleep takes 0 objects, not 1"),
@@ -113,16 +139,33 @@ fn the_schema_lists_hidden_classes_but_not_the_character() {
 #[test]
 fn a_name_takes_an_object_in_sight_then_one_in_the_open() {
     let room_after = |shorthand| after(shorthand).observe(&[]);
-    assert!(room_after("Walk cup").contains("kitchen"), "the cup in sight wins over the lower id");
+    assert!(
+        room_after("Walk cup").contains("kitchen"),
+        "the cup in sight wins over the lower id"
+    );
     assert!(room_after("Walk cup; Walk cup:2").contains("bedroom"));
-    assert!(room_after("Walk cup; Walk bedroom; Walk cup").contains("kitchen"), "a binding lasts");
-    assert!(room_after("Walk cup; Walk cup:2; Walk fridge; Open fridge; Walk cup:3").contains("kitchen"));
+    assert!(
+        room_after("Walk cup; Walk bedroom; Walk cup").contains("kitchen"),
+        "a binding lasts"
+    );
+    assert!(
+        room_after("Walk cup; Walk cup:2; Walk fridge; Open fridge; Walk cup:3")
+            .contains("kitchen")
+    );
 }
 
 #[test]
 fn a_fixture_is_found_even_inside_something_closed() {
-    assert!(household().observe(&plan("Walk sink")).ends_with("The sink is not in sight."));
-    assert!(after("Walk sink").observe(&plan("Wash sink")).ends_with("The sink is in the cupboard, within reach."));
+    assert!(
+        household()
+            .observe(&plan("Walk sink"))
+            .ends_with("The sink is not in sight.")
+    );
+    assert!(
+        after("Walk sink")
+            .observe(&plan("Wash sink"))
+            .ends_with("The sink is in the cupboard, within reach.")
+    );
 }
 
 #[test]
@@ -139,34 +182,72 @@ fn failures_are_short_english() {
     for (before, step, message) in [
         ("", "Walk milk", "The milk cannot be found."),
         ("", "Walk unicorn", "The unicorn cannot be found."),
-        ("Walk cup; Walk cup:2", "Walk cup:3", "Cup 3 cannot be found."),
+        (
+            "Walk cup; Walk cup:2",
+            "Walk cup:3",
+            "Cup 3 cannot be found.",
+        ),
         ("Walk table", "Grab cup", "You must Find the cup first."),
         ("Walk table", "Grab table", "The table is not grabbable."),
-        ("Walk cup:2; Walk bed", "Grab cup:2", "You are not close to cup 2."),
-        ("Walk cup; Grab cup; Walk fridge", "PutIn cup fridge", "The fridge is not open."),
-        ("Walk fridge; Open fridge; Find milk; Close fridge", "Grab milk", "The milk is inside something closed."),
-        ("Walk cup; Grab cup; Walk bed", "PutObjBack cup", "You are not close to the table."),
-        ("Walk bed; Lie bed", "Walk kitchen", "You must stand up first."),
+        (
+            "Walk cup:2; Walk bed",
+            "Grab cup:2",
+            "You are not close to cup 2.",
+        ),
+        (
+            "Walk cup; Grab cup; Walk fridge",
+            "PutIn cup fridge",
+            "The fridge is not open.",
+        ),
+        (
+            "Walk fridge; Open fridge; Find milk; Close fridge",
+            "Grab milk",
+            "The milk is inside something closed.",
+        ),
+        (
+            "Walk cup; Grab cup; Walk bed",
+            "PutObjBack cup",
+            "You are not close to the table.",
+        ),
+        (
+            "Walk bed; Lie bed",
+            "Walk kitchen",
+            "You must stand up first.",
+        ),
         ("", "Find wine", "A closed door is in the way."),
     ] {
         assert_eq!(after(before).step(&plan(step)[0]).unwrap_err().0, message);
     }
-    let malformed = Action { verb: "Walk".into(), args: Vec::new() };
-    assert_eq!(household().step(&malformed).unwrap_err().0, "There is no such action.");
+    let malformed = Action {
+        verb: "Walk".into(),
+        args: Vec::new(),
+    };
+    assert_eq!(
+        household().step(&malformed).unwrap_err().0,
+        "There is no such action."
+    );
 }
 
 #[test]
 fn observations_tell_only_what_is_in_sight() {
     let focus = plan("Walk kitchen; Open fridge; Pour milk cup; Grab cup; Walk lamp");
-    assert_eq!(household().observe(&[]), "You are standing in the kitchen, holding nothing.");
+    assert_eq!(
+        household().observe(&[]),
+        "You are standing in the kitchen, holding nothing."
+    );
     assert_eq!(
         after("Walk table").observe(&focus),
         "You are standing in the kitchen, holding nothing. The fridge is closed, out of reach. \
          The milk is not in sight. The cup is dirty, on the table, within reach. The lamp is not in sight."
     );
-    assert!(after("Walk fridge; Open fridge").observe(&focus).contains("The milk is in the fridge, within reach."));
+    assert!(
+        after("Walk fridge; Open fridge")
+            .observe(&focus)
+            .contains("The milk is in the fridge, within reach.")
+    );
     assert_eq!(
-        after("Walk cup; Grab cup; Walk bed; PutBack cup bed; Find hat; Grab hat; Sit bed").observe(&plan("Grab cup")),
+        after("Walk cup; Grab cup; Walk bed; PutBack cup bed; Find hat; Grab hat; Sit bed")
+            .observe(&plan("Grab cup")),
         "You are sitting on the bed in the bedroom, holding the hat. The cup is dirty, on the bed, within reach."
     );
 }
@@ -180,7 +261,10 @@ fn progress_counts_first_sights_and_first_changes() {
         household.step(&action).unwrap();
         household.progress() > before
     });
-    assert_eq!(grew.collect::<Vec<_>>(), [true, false, false, false, true, false, false]);
+    assert_eq!(
+        grew.collect::<Vec<_>>(),
+        [true, false, false, false, true, false, false]
+    );
 }
 
 /// Runs the three plans, undoes the one step in the middle, and gives the actions that took.
@@ -188,7 +272,9 @@ fn undo(before: &str, step: &str, since: &str) -> Option<Vec<Action>> {
     let mut household = after(before);
     let step = run(&mut household, &plan(step))[0];
     run(&mut household, &plan(since));
-    household.inverse(step).inspect(|inverse| drop(run(&mut household, inverse)))
+    household
+        .inverse(step)
+        .inspect(|inverse| drop(run(&mut household, inverse)))
 }
 
 #[test]
@@ -200,40 +286,115 @@ fn each_verb_is_undone_by_real_actions() {
         ("Walk table", "Find bed", "", "Walk table"),
         ("Walk table", "Find cup", "", ""),
         (cup, "Walk bed", "", "Walk table:101"),
-        ("Walk cup", "Grab cup", "", "Find table:101; PutBack cup table:101"),
-        ("Walk table; Find cup", "Grab cup", "Walk bed", "Walk table; PutBack cup table"),
-        ("Walk ball", "Grab ball", "Walk table", "Walk bedroom:101; Drop ball"),
-        (milk, "Grab milk", "Close fridge", "Open fridge; PutIn milk fridge; Close fridge"),
-        ("Walk cup; Grab cup; Walk bed", "PutBack cup bed", "Walk fridge", "Walk bed; Grab cup"),
-        ("Walk cup; Grab cup; Walk fridge; Open fridge", "PutIn cup fridge", "", "Grab cup"),
+        (
+            "Walk cup",
+            "Grab cup",
+            "",
+            "Find table:101; PutBack cup table:101",
+        ),
+        (
+            "Walk table; Find cup",
+            "Grab cup",
+            "Walk bed",
+            "Walk table; PutBack cup table",
+        ),
+        (
+            "Walk ball",
+            "Grab ball",
+            "Walk table",
+            "Walk bedroom:101; Drop ball",
+        ),
+        (
+            milk,
+            "Grab milk",
+            "Close fridge",
+            "Open fridge; PutIn milk fridge; Close fridge",
+        ),
+        (
+            "Walk cup; Grab cup; Walk bed",
+            "PutBack cup bed",
+            "Walk fridge",
+            "Walk bed; Grab cup",
+        ),
+        (
+            "Walk cup; Grab cup; Walk fridge; Open fridge",
+            "PutIn cup fridge",
+            "",
+            "Grab cup",
+        ),
         (cup, "PutObjBack cup", "", "Grab cup"),
         (cup, "Drop cup", "", "Grab cup"),
         (cup, "Release cup", "Grab cup", ""),
-        ("Walk hat; Grab hat", "PutOn hat", "", "PutOff hat; Grab hat"),
-        ("Walk hat; Grab hat; PutOn hat", "PutOff hat", "", "Grab hat; PutOn hat"),
-        ("Walk fridge", "Open fridge", "Walk bed", "Walk fridge; Close fridge"),
+        (
+            "Walk hat; Grab hat",
+            "PutOn hat",
+            "",
+            "PutOff hat; Grab hat",
+        ),
+        (
+            "Walk hat; Grab hat; PutOn hat",
+            "PutOff hat",
+            "",
+            "Grab hat; PutOn hat",
+        ),
+        (
+            "Walk fridge",
+            "Open fridge",
+            "Walk bed",
+            "Walk fridge; Close fridge",
+        ),
         (milk, "Close fridge", "", "Open fridge"),
-        (&format!("{cup}; {milk}; Grab milk"), "Close fridge", "", "Drop milk; Open fridge; Grab milk"),
+        (
+            &format!("{cup}; {milk}; Grab milk"),
+            "Close fridge",
+            "",
+            "Drop milk; Open fridge; Grab milk",
+        ),
         ("Walk lamp", "SwitchOn lamp", "", "SwitchOff lamp"),
-        ("Walk lamp; SwitchOn lamp", "SwitchOff lamp", "", "SwitchOn lamp"),
+        (
+            "Walk lamp; SwitchOn lamp",
+            "SwitchOff lamp",
+            "",
+            "SwitchOn lamp",
+        ),
         ("Walk lamp", "PlugOut lamp", "", "PlugIn lamp"),
         ("Walk lamp; PlugOut lamp", "PlugIn lamp", "", "PlugOut lamp"),
         ("Walk bed", "Sit bed", "", "StandUp"),
         ("Walk bed; Sit bed", "Lie bed", "", "StandUp; Sit bed"),
         ("Walk bed; Lie bed", "StandUp", "", "Lie bed"),
-        ("Walk television; Walk bed; TurnTo television", "TurnTo bed", "", "TurnTo television"),
+        (
+            "Walk television; Walk bed; TurnTo television",
+            "TurnTo bed",
+            "",
+            "TurnTo television",
+        ),
         ("Walk table", "Touch table", "", ""),
         ("Walk table", "Scrub table", "", ""),
     ] {
-        assert_eq!(undo(before, step, since), Some(plan(inverse)), "{before} / {step} / {since}");
+        assert_eq!(
+            undo(before, step, since),
+            Some(plan(inverse)),
+            "{before} / {step} / {since}"
+        );
     }
 }
 
 #[test]
 fn some_steps_cannot_be_undone() {
     assert_eq!(undo("Walk cup", "Wash cup", ""), None);
-    assert_eq!(undo("Walk fridge; Open fridge; Find milk; Grab milk; Walk cup", "Pour milk cup", ""), None);
-    assert_eq!(undo("Walk chair; Sit chair", "StandUp", ""), None, "the edge left behind fills the chair");
+    assert_eq!(
+        undo(
+            "Walk fridge; Open fridge; Find milk; Grab milk; Walk cup",
+            "Pour milk cup",
+            ""
+        ),
+        None
+    );
+    assert_eq!(
+        undo("Walk chair; Sit chair", "StandUp", ""),
+        None,
+        "the edge left behind fills the chair"
+    );
     assert_eq!(household().inverse(StepId(0)), None);
 }
 
@@ -249,5 +410,10 @@ fn a_handle_leaves_its_object_free_for_the_plan() {
 #[test]
 fn each_candidate_action_is_observed_as_it_would_be_bound() {
     let said = household().observe(&plan("Walk table:2; Walk table"));
-    assert!(said.contains("Table 2 is") && said.contains("The table is") && !said.contains("not in sight"), "{said}");
+    assert!(
+        said.contains("Table 2 is")
+            && said.contains("The table is")
+            && !said.contains("not in sight"),
+        "{said}"
+    );
 }

@@ -15,16 +15,25 @@ thread_local! {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let Some((kind, text)) = text.split_at_checked(1) else { return };
+    let Some((kind, text)) = text.split_at_checked(1) else {
+        return;
+    };
     let file = tempfile::NamedTempFile::new().unwrap();
     // The fixed format keeps a text from ever being a bridge suite, which would run its command.
-    let head = if kind == "t" { "format = 'tree-planner-transport/1'\n" } else { "" };
+    let head = if kind == "t" {
+        "format = 'tree-planner-transport/1'\n"
+    } else {
+        ""
+    };
     std::fs::write(&file, [head, text].concat()).unwrap();
     let (path, name) = (file.path(), file.path().to_str().unwrap());
     match kind {
         "s" => {
             let mut house = HOUSE.with(Household::clone);
-            parse_script(text).iter().flatten().for_each(|line| drop(house.replay(line)));
+            parse_script(text)
+                .iter()
+                .flatten()
+                .for_each(|line| drop(house.replay(line)));
         }
         "h" => drop(Graph::load(path).and_then(|graph| Household::new(&graph))),
         "u" => drop(Suite::load(name, None)),
@@ -32,11 +41,24 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         "p" => drop(qd::seeds(Some(path), "any")),
         "a" => drop(Archive::load(Some(path), "transport")),
         "t" => {
-            for case in Cases::load(name, None).into_iter().flat_map(|suite| suite.cases) {
-                let Scene::Transport(scenario) = &case.scene else { continue };
-                let rules = Rules { frames: 300, load: 4 };
+            for case in Cases::load(name, None)
+                .into_iter()
+                .flat_map(|suite| suite.cases)
+            {
+                let Scene::Transport(scenario) = &case.scene else {
+                    continue;
+                };
+                let rules = Rules {
+                    frames: 300,
+                    load: 4,
+                };
                 rhp(&mut Body::new(scenario, rules), 0, &mut drop);
-                Script::random(0).run(&mut Agent::new(&mut Transport::new(scenario, rules), &mut drop)).unwrap();
+                Script::random(0)
+                    .run(&mut Agent::new(
+                        &mut Transport::new(scenario, rules),
+                        &mut drop,
+                    ))
+                    .unwrap();
             }
         }
         _ => {}

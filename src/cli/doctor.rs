@@ -18,16 +18,33 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let ops = Ops::on(args.device.device, args.device.kernel)?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(args.device.threads.map_or(0, usize::from)).build()?;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(args.device.threads.map_or(0, usize::from))
+        .build()?;
     let checks = pool.install(|| check(ops, args.seed))?;
-    let (kernel, threads, cache) = (ops.kernel().to_string(), pool.current_num_threads(), cache_folder());
+    let (kernel, threads, cache) = (
+        ops.kernel().to_string(),
+        pool.current_num_threads(),
+        cache_folder(),
+    );
     let available: Vec<_> = Kernel::available().iter().map(Kernel::to_string).collect();
     let models: Vec<_> = Source::cached().iter().map(Source::to_string).collect();
 
-    let mut lines = vec![format!("device   {}, threads: {threads}", ops.device_name())];
-    lines.push(format!("kernels  {kernel} (this CPU runs {})", available.join(", ")));
+    let mut lines = vec![format!(
+        "device   {}, threads: {threads}",
+        ops.device_name()
+    )];
+    lines.push(format!(
+        "kernels  {kernel} (this CPU runs {})",
+        available.join(", ")
+    ));
     lines.extend(checks.iter().map(|check| {
-        format!("         {}: {} (error {:.1e})", check.operation, if check.ok { "ok" } else { "WRONG" }, check.error)
+        format!(
+            "         {}: {} (error {:.1e})",
+            check.operation,
+            if check.ok { "ok" } else { "WRONG" },
+            check.error
+        )
     }));
     lines.push(format!("cache    {}", cache.display()));
     lines.extend(models.iter().map(|model| format!("         {model}")));
@@ -38,6 +55,10 @@ pub fn run(args: Args) -> Result<()> {
         }),
         lines.join("\n"),
     )?;
-    ensure!(checks.iter().all(|check| check.ok), "the {kernel} kernels give wrong results here; {}", ops.advice());
+    ensure!(
+        checks.iter().all(|check| check.ok),
+        "the {kernel} kernels give wrong results here; {}",
+        ops.advice()
+    );
     Ok(())
 }

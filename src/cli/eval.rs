@@ -84,13 +84,29 @@ impl Args {
     /// Takes from the experiment file whatever no flag gives, and returns its arms and its search.
     fn merge(&mut self, matches: &ArgMatches) -> Result<(Vec<Arm>, Option<Search>)> {
         values::check(self.conditions.validate());
-        let file = self.experiment.as_deref().map(Experiment::load).transpose()?.unwrap_or_default();
+        let file = self
+            .experiment
+            .as_deref()
+            .map(Experiment::load)
+            .transpose()?
+            .unwrap_or_default();
         let typed = |name: &str| matches.value_source(name) == Some(ValueSource::CommandLine);
-        let flags = self.conditions.to_map()?.into_iter().filter(|(name, _)| typed(name)).collect();
+        let flags = self
+            .conditions
+            .to_map()?
+            .into_iter()
+            .filter(|(name, _)| typed(name))
+            .collect();
         let arms = file.arms(&self.method, &flags)?;
-        ensure!(!arms.is_empty(), "the experiment names no method; add `method = [...]` or give --method");
+        ensure!(
+            !arms.is_empty(),
+            "the experiment names no method; add `method = [...]` or give --method"
+        );
         let scores_plans = arms.iter().any(|arm| arm.player == Player::Given);
-        values::require(scores_plans == self.plans.is_some(), "--method given and --plans go together");
+        values::require(
+            scores_plans == self.plans.is_some(),
+            "--method given and --plans go together",
+        );
 
         let Experiment {
             suite,
@@ -113,69 +129,148 @@ impl Args {
         );
         self.suite = self.suite.take().or(suite);
         self.scenes = self.scenes.take().or(scenes);
-        self.only = self.only.take().or(only.as_deref().map(values::glob).transpose()?);
+        self.only = self
+            .only
+            .take()
+            .or(only.as_deref().map(values::glob).transpose()?);
         self.split = self.split.or(split);
         self.archive = self.archive.take().or(archive);
         self.repeats = self.repeats.or(repeats);
         self.planner.prompts = self.planner.prompts.take().or(prompts);
-        self.model.quantize = self.model.quantize.or(quantize.as_deref().map(str::parse).transpose()?);
+        self.model.quantize = self
+            .model
+            .quantize
+            .or(quantize.as_deref().map(str::parse).transpose()?);
         self.model.seed = seed.filter(|_| !typed("seed")).unwrap_or(self.model.seed);
-        self.model.model = model.filter(|_| !typed("model")).unwrap_or(self.model.model.clone());
+        self.model.model = model
+            .filter(|_| !typed("model"))
+            .unwrap_or(self.model.model.clone());
         let recovers = arms.iter().any(Arm::recovers);
-        Ok((arms, evolve.filter(|_| recovers && self.archive.is_none()).map(|parameters| (parameters, seeds))))
+        Ok((
+            arms,
+            evolve
+                .filter(|_| recovers && self.archive.is_none())
+                .map(|parameters| (parameters, seeds)),
+        ))
     }
 }
 
 pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
     let (arms, search) = args.merge(matches)?;
-    let suite = args.suite.as_deref().context("the experiment names no suite; add `suite = ...` or give --suite")?;
+    let suite = args
+        .suite
+        .as_deref()
+        .context("the experiment names no suite; add `suite = ...` or give --suite")?;
     let suite = Cases::load(suite, args.scenes.as_deref())?;
     if !suite.unscored.is_empty() {
-        log(format_args!("The suite lists {} programs under `unscored`; they are not played", suite.unscored.len()));
+        log(format_args!(
+            "The suite lists {} programs under `unscored`; they are not played",
+            suite.unscored.len()
+        ));
     }
     let (split, repeats) = (args.split.unwrap_or_default(), args.repeats.unwrap_or(1));
-    let selection =
-        Selection { split, only: args.only.take(), repeats, shard: args.shard, retry_errors: args.retry_errors };
+    let selection = Selection {
+        split,
+        only: args.only.take(),
+        repeats,
+        shard: args.shard,
+        retry_errors: args.retry_errors,
+    };
     // All that can be refused before a model loads.
     selection.entries(&suite)?;
     arms.iter().try_for_each(|arm| arm.check(&suite))?;
-    let plans = args.plans.as_deref().map(|path| Plans::load(path, &suite)).transpose()?;
+    let plans = args
+        .plans
+        .as_deref()
+        .map(|path| Plans::load(path, &suite))
+        .transpose()?;
     let needs_archive = search.is_none() && arms.iter().any(Arm::recovers);
-    let mut archive = needs_archive.then(|| Archive::load(args.archive.as_deref(), &suite.world)).transpose()?;
+    let mut archive = needs_archive
+        .then(|| Archive::load(args.archive.as_deref(), &suite.world))
+        .transpose()?;
 
-    let methods = arms.iter().filter_map(|arm| Some((arm.method(suite.scene())?, &arm.conditions.settings)));
-    let embeds = methods.map(|(method, settings)| method.embeds(settings)).reduce(|a, b| a || b);
-    let kit = embeds.map(|embeds| args.planner.load(&args.model, embeds)).transpose()?;
+    let methods = arms
+        .iter()
+        .filter_map(|arm| Some((arm.method(suite.scene())?, &arm.conditions.settings)));
+    let embeds = methods
+        .map(|(method, settings)| method.embeds(settings))
+        .reduce(|a, b| a || b);
+    let kit = embeds
+        .map(|embeds| args.planner.load(&args.model, embeds))
+        .transpose()?;
     let equipment = equip(kit.as_ref(), &args.model, plans.as_ref())?;
-    if let Some(((parameters, seeds), arm)) = search.as_ref().zip(arms.iter().find(|arm| arm.recovers())) {
-        let (seeds, conditions) = (&evolve::seeds(seeds.as_deref(), &suite, parameters)?, &arm.conditions);
-        let evolution = Evolution { cases: &suite, seeds, parameters, conditions };
-        archive = Some(evolve::search(&evolution, &args.out.join("archive"), &equipment)?);
+    if let Some(((parameters, seeds), arm)) =
+        search.as_ref().zip(arms.iter().find(|arm| arm.recovers()))
+    {
+        let (seeds, conditions) = (
+            &evolve::seeds(seeds.as_deref(), &suite, parameters)?,
+            &arm.conditions,
+        );
+        let evolution = Evolution {
+            cases: &suite,
+            seeds,
+            parameters,
+            conditions,
+        };
+        archive = Some(evolve::search(
+            &evolution,
+            &args.out.join("archive"),
+            &equipment,
+        )?);
     }
 
-    let runner = Runner::new(&args.out, &suite, &equipment, archive.as_ref(), &arms, &selection)?;
+    let runner = Runner::new(
+        &args.out,
+        &suite,
+        &equipment,
+        archive.as_ref(),
+        &arms,
+        &selection,
+    )?;
     let (start, pending, done) = (Instant::now(), runner.pending(), AtomicUsize::new(0));
     log(format_args!("{pending} episodes to play"));
     runner.play(args.parallel, &|arm, episode| {
         let done = done.fetch_add(1, Relaxed) + 1;
-        let left = HumanDuration(start.elapsed().mul_f64((pending - done) as f64 / done as f64));
-        log(format_args!("[{done}/{pending}, {left} left] {} {}", arm.name, describe(episode)));
+        let left = HumanDuration(
+            start
+                .elapsed()
+                .mul_f64((pending - done) as f64 / done as f64),
+        );
+        log(format_args!(
+            "[{done}/{pending}, {left} left] {} {}",
+            arm.name,
+            describe(episode)
+        ));
     })?;
-    let (computed, seconds) = (kit.as_ref().map(|kit| kit.engine.computed()), start.elapsed().as_secs_f64());
+    let (computed, seconds) = (
+        kit.as_ref().map(|kit| kit.engine.computed()),
+        start.elapsed().as_secs_f64(),
+    );
     if let Some(computed) = computed {
-        log(format_args!("The engine computed {computed} tokens in {seconds:.1} s"));
+        log(format_args!(
+            "The engine computed {computed} tokens in {seconds:.1} s"
+        ));
     }
     let report = Report::new(&[args.out])?;
     report.caveats().for_each(log);
     let json = json!({ "rows": report.rows(), "engine_tokens": computed.unwrap_or(0), "engine_seconds": seconds });
-    args.output.print(json, report.table(Analysis::Main).render(Format::Text)?)
+    args.output
+        .print(json, report.table(Analysis::Main).render(Format::Text)?)
 }
 
 fn describe(episode: &Episode) -> String {
-    let Episode { id, steps, corrections, seconds, .. } = episode;
+    let Episode {
+        id,
+        steps,
+        corrections,
+        seconds,
+        ..
+    } = episode;
     let outcome = match &episode.error {
         Some(error) => format!("error: {error}"),
-        None if let Some(rate) = episode.measures.transport_rate => format!("transport rate {rate:.2}"),
+        None if let Some(rate) = episode.measures.transport_rate => {
+            format!("transport rate {rate:.2}")
+        }
         None if episode.sr => "success".into(),
         None if episode.exec => "goals not met".into(),
         None => "gave up".into(),

@@ -48,7 +48,12 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
-    let Parameters { population, iterations, episodes, .. } = &mut args.parameters;
+    let Parameters {
+        population,
+        iterations,
+        episodes,
+        ..
+    } = &mut args.parameters;
     let quick = Parameters::QUICK;
     let sizes = [
         ("population", population, quick.population),
@@ -60,16 +65,38 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
             *size = quick;
         }
     }
-    let conditions = &Conditions { settings: args.settings, rules: args.rules, ..Conditions::default() };
+    let conditions = &Conditions {
+        settings: args.settings,
+        rules: args.rules,
+        ..Conditions::default()
+    };
     values::check(args.parameters.validate().and(conditions.validate()));
     let cases = &Cases::load(&args.suite, args.scenes.as_deref())?;
     let seeds = &seeds(args.seeds.as_deref(), cases, &args.parameters)?;
-    let evolution = Evolution { cases, seeds, parameters: &args.parameters, conditions };
+    let evolution = Evolution {
+        cases,
+        seeds,
+        parameters: &args.parameters,
+        conditions,
+    };
     evolution.episodes()?;
 
-    let kit = args.planner.load(&args.model, !conditions.settings.grammar)?;
-    let archive = search(&evolution, &args.out, &equip(Some(&kit), &args.model, None)?)?;
-    let statistics @ Statistics { elites, coverage, best_quality, mean_quality, qd_score, .. } = archive.statistics();
+    let kit = args
+        .planner
+        .load(&args.model, !conditions.settings.grammar)?;
+    let archive = search(
+        &evolution,
+        &args.out,
+        &equip(Some(&kit), &args.model, None)?,
+    )?;
+    let statistics @ Statistics {
+        elites,
+        coverage,
+        best_quality,
+        mean_quality,
+        qd_score,
+        ..
+    } = archive.statistics();
     let text = format!(
         "{elites} elites, coverage {coverage:.2}, best quality {best_quality:.3}, mean {mean_quality:.3}, QD score {qd_score:.2}\n{}\nUse it with: eval --method qd --archive {}",
         tokens(statistics.tokens),

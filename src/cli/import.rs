@@ -55,18 +55,45 @@ struct Target {
 pub fn run(args: Args) -> Result<()> {
     let (imported, Target { out, output }) = match args.source {
         Source::Eai { wheel, target } => (import::eai(&wheel)?.save(&target.out)?, target),
-        Source::TdwMat { coela, magnebot, target } => (import::tdw_mat(&coela, &magnebot, &target.out)?, target),
-        Source::Virtualhome { programs, graphs, target } => {
-            (import::programs(&programs, &graphs)?.save(&target.out)?, target)
-        }
+        Source::TdwMat {
+            coela,
+            magnebot,
+            target,
+        } => (import::tdw_mat(&coela, &magnebot, &target.out)?, target),
+        Source::Virtualhome {
+            programs,
+            graphs,
+            target,
+        } => (
+            import::programs(&programs, &graphs)?.save(&target.out)?,
+            target,
+        ),
     };
-    let Imported { entries, unscored, gold_fails } = &imported;
+    let Imported {
+        entries,
+        unscored,
+        gold_fails,
+    } = &imported;
     let mut lines = vec![format!("Wrote {entries} entries to {}", out.display())];
-    for (reason, ids) in unscored.iter().map(|entry| (&entry.reason, &entry.id)).into_group_map().iter().sorted() {
-        lines.push(format!("Left out {}, as {reason}: {}", ids.len(), ids.iter().join(", ")));
+    for (reason, ids) in unscored
+        .iter()
+        .map(|entry| (&entry.reason, &entry.id))
+        .into_group_map()
+        .iter()
+        .sorted()
+    {
+        lines.push(format!(
+            "Left out {}, as {reason}: {}",
+            ids.len(),
+            ids.iter().join(", ")
+        ));
     }
     if !gold_fails.is_empty() {
-        lines.push(format!("Kept {} whose own program misses the goals: {}", gold_fails.len(), gold_fails.join(", ")));
+        lines.push(format!(
+            "Kept {} whose own program misses the goals: {}",
+            gold_fails.len(),
+            gold_fails.join(", ")
+        ));
     }
     output.print(&imported, lines.join("\n"))
 }

@@ -90,7 +90,9 @@ pub enum Command {
 }
 
 fn examples(commands: &[&str]) -> String {
-    commands.iter().fold("Examples:".into(), |text, command| format!("{text}\n  tree-planner {command}"))
+    commands.iter().fold("Examples:".into(), |text, command| {
+        format!("{text}\n  tree-planner {command}")
+    })
 }
 
 impl Command {
@@ -141,10 +143,17 @@ struct Output {
 
 impl Output {
     fn print(&self, json: impl Serialize, text: impl Display) -> Result<()> {
-        if self.json { print(serde_json::to_string(&json)?) } else { print(text) }
+        if self.json {
+            print(serde_json::to_string(&json)?)
+        } else {
+            print(text)
+        }
     }
 }
 
 fn tokens(tokens: tree_planner::lm::Tokens) -> String {
-    format!("{} tokens billed, {} computed", tokens.billed, tokens.computed)
+    format!(
+        "{} tokens billed, {} computed",
+        tokens.billed, tokens.computed
+    )
 }

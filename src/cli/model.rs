@@ -74,11 +74,19 @@ impl ModelArgs {
             kv_cache_bytes: self.kv_cache_mb << 20,
             int8: self.quantize == Some(Quantize::Int8),
             memo: true,
-            chat_template: self.chat_template.as_deref().map(chat_template).transpose()?,
+            chat_template: self
+                .chat_template
+                .as_deref()
+                .map(chat_template)
+                .transpose()?,
         };
         let (path, start) = (fetch(&Source::parse(&self.model)?)?, Instant::now());
         let engine = Engine::load(&path, &options)?;
-        let (seconds, kernel, threads) = (start.elapsed().as_secs_f64(), engine.kernel(), engine.threads());
+        let (seconds, kernel, threads) = (
+            start.elapsed().as_secs_f64(),
+            engine.kernel(),
+            engine.threads(),
+        );
         log(format_args!(
             "Loaded {} in {seconds:.1} s ({}, {kernel} kernels, threads: {threads})",
             self.model,
@@ -94,7 +102,9 @@ impl ModelArgs {
     pub fn load_for_planning(&self) -> Result<Engine> {
         let engine = self.load()?;
         if engine.chat_template().is_none() {
-            log("The model has no chat template, so prompts are plain text. For a chat model, give --chat-template.");
+            log(
+                "The model has no chat template, so prompts are plain text. For a chat model, give --chat-template.",
+            );
         }
         Ok(engine)
     }
@@ -106,7 +116,9 @@ pub fn fetch(source: &Source) -> Result<PathBuf> {
         return Ok(folder);
     }
     log(format_args!("Fetching {source}"));
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}, {eta} left")?;
+    let style = ProgressStyle::with_template(
+        "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}, {eta} left",
+    )?;
     let bar = ProgressBar::no_length().with_style(style);
     let shown = bar.clone();
     let folder = source.fetch(Arc::new(move |file, done, size| {

@@ -39,11 +39,18 @@ struct Listed {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Some(Command::Pull { models, to }) = args.command else { return list(&args.output) };
-    let sources = models.iter().map(|model| Source::parse(model)).collect::<Result<Vec<_>>>()?;
+    let Some(Command::Pull { models, to }) = args.command else {
+        return list(&args.output);
+    };
+    let sources = models
+        .iter()
+        .map(|model| Source::parse(model))
+        .collect::<Result<Vec<_>>>()?;
     for source in sources.into_iter().chain([Source::embedder()]) {
         let folder = fetch(&source)?;
-        let folder = to.as_deref().map_or(Ok(folder), |cache| source.copy_to(cache))?;
+        let folder = to
+            .as_deref()
+            .map_or(Ok(folder), |cache| source.copy_to(cache))?;
         print(format_args!("{source}: {}", folder.display()))?;
     }
     Ok(())
@@ -51,18 +58,31 @@ pub fn run(args: Args) -> Result<()> {
 
 /// The presets, and then whatever else is whole in the cache.
 fn list(output: &Output) -> Result<()> {
-    let listed =
-        |name: String, source: Source| Listed { name, repo: source.to_string(), cached: source.local().is_some() };
-    let mut models: Vec<_> = presets().iter().map(|preset| listed(preset.name.clone(), preset.into())).collect();
+    let listed = |name: String, source: Source| Listed {
+        name,
+        repo: source.to_string(),
+        cached: source.local().is_some(),
+    };
+    let mut models: Vec<_> = presets()
+        .iter()
+        .map(|preset| listed(preset.name.clone(), preset.into()))
+        .collect();
     for source in Source::cached() {
         if !models.iter().any(|model| model.repo == source.to_string()) {
             models.push(listed(source.to_string(), source));
         }
     }
     let mut table = Table::new();
-    table.load_preset(NOTHING).set_header(["model", "repository", "cached"]);
     table
-        .add_rows(models.iter().map(|model| [model.name.as_str(), &model.repo, if model.cached { "yes" } else { "" }]));
+        .load_preset(NOTHING)
+        .set_header(["model", "repository", "cached"]);
+    table.add_rows(models.iter().map(|model| {
+        [
+            model.name.as_str(),
+            &model.repo,
+            if model.cached { "yes" } else { "" },
+        ]
+    }));
     let cache = cache_folder();
     output.print(
         json!({ "cache": cache.to_string_lossy(), "models": models }),

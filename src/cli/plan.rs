@@ -43,28 +43,65 @@ pub struct Args {
 
 /// Those that have a model and can act in a house.
 fn methods() -> impl TypedValueParser<Value = Player> {
-    let fits = |player: &&Player| player.method(false).is_some_and(|method| !method.picks_from_menu());
-    let names = Player::value_variants().iter().filter(fits).filter_map(Player::to_possible_value);
+    let fits = |player: &&Player| {
+        player
+            .method(false)
+            .is_some_and(|method| !method.picks_from_menu())
+    };
+    let names = Player::value_variants()
+        .iter()
+        .filter(fits)
+        .filter_map(Player::to_possible_value);
     PossibleValuesParser::new(names).try_map(|name| Player::from_str(&name, false))
 }
 
 pub fn run(args: Args) -> Result<()> {
     values::check(args.settings.validate().and(args.recovery.validate()));
-    values::require(args.recovery.rollback != Rollback::Restore, "--rollback restore is for `eval` only");
+    values::require(
+        args.recovery.rollback != Rollback::Restore,
+        "--rollback restore is for `eval` only",
+    );
     let mut world = Household::new(&house(&args.scene)?)?;
-    let method = args.method.method(false).context("this method has no planner")?;
-    let repertoire = || args.recovery.repertoire(&Archive::load(args.archive.as_deref(), HOUSEHOLD)?);
-    let elites = args.method.recovers(&args.recovery).then(repertoire).transpose()?;
+    let method = args
+        .method
+        .method(false)
+        .context("this method has no planner")?;
+    let repertoire = || {
+        args.recovery
+            .repertoire(&Archive::load(args.archive.as_deref(), HOUSEHOLD)?)
+    };
+    let elites = args
+        .method
+        .recovers(&args.recovery)
+        .then(repertoire)
+        .transpose()?;
     let recovery = elites.as_deref().map(|elites| (&args.recovery, elites));
-    let approach = Approach { method, settings: &args.settings, recovery };
-    let kit = args.planner.load(&args.model, method.embeds(&args.settings))?;
+    let approach = Approach {
+        method,
+        settings: &args.settings,
+        recovery,
+    };
+    let kit = args
+        .planner
+        .load(&args.model, method.embeds(&args.settings))?;
 
     // With --json, the story is progress. Otherwise a closed pipe shows when the last line is printed.
-    let tell = |text: String| if args.output.json { log(text) } else { print(text).unwrap_or(()) };
+    let tell = |text: String| {
+        if args.output.json {
+            log(text)
+        } else {
+            print(text).unwrap_or(())
+        }
+    };
     let mut plan = |name: &str| {
         log("Planning");
-        let task = Task { seed: args.model.seed, ..Task::new(name) };
-        kit.plan(approach, &task, &mut world, |event| story::describe(event, name).into_iter().for_each(tell))
+        let task = Task {
+            seed: args.model.seed,
+            ..Task::new(name)
+        };
+        kit.plan(approach, &task, &mut world, |event| {
+            story::describe(event, name).into_iter().for_each(tell)
+        })
     };
     let show = |planned: Planned| args.output.print(&planned, verdict(&planned));
     if let Some(task) = &args.task {
@@ -86,7 +123,8 @@ pub fn run(args: Args) -> Result<()> {
             Err(error) => {
                 failed += 1;
                 log(format_args!("error: {error:#}"));
-                args.output.print(serde_json::json!({ "error": format!("{error:#}") }), "")?;
+                args.output
+                    .print(serde_json::json!({ "error": format!("{error:#}") }), "")?;
             }
         }
     }
@@ -94,7 +132,15 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn verdict(Planned { steps, corrections, ending, tokens: used, seconds }: &Planned) -> String {
+fn verdict(
+    Planned {
+        steps,
+        corrections,
+        ending,
+        tokens: used,
+        seconds,
+    }: &Planned,
+) -> String {
     let verdict = match ending {
         Ending::Finished => "Reached the end of a plan",
         Ending::OutOfCorrections => "Stopped with no correction left",
@@ -102,5 +148,9 @@ fn verdict(Planned { steps, corrections, ending, tokens: used, seconds }: &Plann
         Ending::Refused => "This house cannot serve the task",
         Ending::OutOfPlans => "Stopped with no plan left",
     };
-    format!("\n{verdict}. Steps: {}, corrections: {corrections}.\n{}, {seconds:.1} s", steps.len(), tokens(*used))
+    format!(
+        "\n{verdict}. Steps: {}, corrections: {corrections}.\n{}, {seconds:.1} s",
+        steps.len(),
+        tokens(*used)
+    )
 }

@@ -25,15 +25,34 @@ pub struct PlannerArgs {
 impl PlannerArgs {
     pub fn load(&self, model: &ModelArgs, embeds: bool) -> Result<Kit> {
         let prompts = Prompts::load(self.prompts.as_deref())?;
-        let source = self.embedder.as_deref().map_or_else(|| Ok(Source::embedder()), Source::parse)?;
+        let source = self
+            .embedder
+            .as_deref()
+            .map_or_else(|| Ok(Source::embedder()), Source::parse)?;
         let engine = model.load_for_planning()?;
-        let embedder = embeds.then(|| Bert::load(&model::fetch(&source)?)).transpose();
-        let embedder = embedder.context("outcome-tree, zero-shot and --no-grammar need a BERT model")?;
-        Ok(Kit { prompts, engine, embedder })
+        let embedder = embeds
+            .then(|| Bert::load(&model::fetch(&source)?))
+            .transpose();
+        let embedder =
+            embedder.context("outcome-tree, zero-shot and --no-grammar need a BERT model")?;
+        Ok(Kit {
+            prompts,
+            engine,
+            embedder,
+        })
     }
 }
 
-pub fn equip<'a>(kit: Option<&'a Kit>, args: &'a ModelArgs, plans: Option<&'a Plans>) -> Result<Equipment<'a>> {
+pub fn equip<'a>(
+    kit: Option<&'a Kit>,
+    args: &'a ModelArgs,
+    plans: Option<&'a Plans>,
+) -> Result<Equipment<'a>> {
     let model = kit.map(|kit| Model::new(kit, &args.model)).transpose()?;
-    Ok(Equipment { model, plans, seed: args.seed, build: text::sha256_of_files(&[std::env::current_exe()?])? })
+    Ok(Equipment {
+        model,
+        plans,
+        seed: args.seed,
+        build: text::sha256_of_files(&[std::env::current_exe()?])?,
+    })
 }

@@ -29,8 +29,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let script = text::read(&args.script)?;
-    let lines = parse_script(&script).with_context(|| format!("cannot use the script {}", args.script.display()))?;
-    for line in script.lines().take(heading(&script)).filter(|line| !line.starts_with('#')) {
+    let lines = parse_script(&script)
+        .with_context(|| format!("cannot use the script {}", args.script.display()))?;
+    for line in script
+        .lines()
+        .take(heading(&script))
+        .filter(|line| !line.starts_with('#'))
+    {
         super::log(format_args!("Read as the heading, not as a step: {line}"));
     }
     let mut household = Household::new(&house(&args.scene)?)?;
@@ -48,7 +53,12 @@ fn write(lines: Vec<Line>, household: &mut Household, args: &Args) -> Result<()>
             writeln!(out, "{}", serde_json::to_string(&record)?)?;
             continue;
         }
-        writeln!(out, "{:6}  {}", if record.ok { "ok" } else { "failed" }, line.action)?;
+        writeln!(
+            out,
+            "{:6}  {}",
+            if record.ok { "ok" } else { "failed" },
+            line.action
+        )?;
         if !record.error.is_empty() {
             writeln!(out, "        {}", record.error)?;
         }

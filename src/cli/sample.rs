@@ -43,7 +43,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let Args { temperature, top_p, max_tokens, grammar, stop, measure_mask, .. } = args;
+    let Args {
+        temperature,
+        top_p,
+        max_tokens,
+        grammar,
+        stop,
+        measure_mask,
+        ..
+    } = args;
     let sampling = Sampling {
         streams: 0..args.samples,
         seed: args.model.seed,
@@ -61,12 +69,26 @@ pub fn run(args: Args) -> Result<()> {
     let (seconds, used) = (start.elapsed().as_secs_f64(), session.tokens());
 
     let shown = (1..).zip(&samples).map(|(number, sample)| {
-        let cut = if sample.finished { "" } else { ", cut off at --max-tokens" };
-        let mask = sample.mass_removed.map(|mass| format!(", up to {:.1}% masked", 100.0 * mass)).unwrap_or_default();
-        format!("--- sample {number} (logprob {:.2}{mask}{cut})\n{}\n", sample.logprob, sample.text)
+        let cut = if sample.finished {
+            ""
+        } else {
+            ", cut off at --max-tokens"
+        };
+        let mask = sample
+            .mass_removed
+            .map(|mass| format!(", up to {:.1}% masked", 100.0 * mass))
+            .unwrap_or_default();
+        format!(
+            "--- sample {number} (logprob {:.2}{mask}{cut})\n{}\n",
+            sample.logprob, sample.text
+        )
     });
     args.output.print(
         json!({ "samples": samples, "tokens": used, "seconds": seconds }),
-        format_args!("{}--- {}, {seconds:.1} s", shown.collect::<String>(), tokens(used)),
+        format_args!(
+            "{}--- {}, {seconds:.1} s",
+            shown.collect::<String>(),
+            tokens(used)
+        ),
     )
 }

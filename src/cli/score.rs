@@ -37,13 +37,30 @@ pub fn run(args: Args) -> Result<()> {
     let session = engine.session();
     let logprobs = session.score(&prompt, &args.choice)?;
 
-    let choices = args.choice.iter().zip(&logprobs).zip(probabilities(&logprobs));
-    let choices: Vec<_> =
-        choices.map(|((text, &logprob), probability)| Choice { text, logprob, probability }).collect();
-    let lines =
-        choices.iter().map(|choice| format!("{:11.4} {:9.3}  {:?}\n", choice.probability, choice.logprob, choice.text));
+    let choices = args
+        .choice
+        .iter()
+        .zip(&logprobs)
+        .zip(probabilities(&logprobs));
+    let choices: Vec<_> = choices
+        .map(|((text, &logprob), probability)| Choice {
+            text,
+            logprob,
+            probability,
+        })
+        .collect();
+    let lines = choices.iter().map(|choice| {
+        format!(
+            "{:11.4} {:9.3}  {:?}\n",
+            choice.probability, choice.logprob, choice.text
+        )
+    });
     args.output.print(
         json!({ "choices": choices, "tokens": session.tokens() }),
-        format_args!("probability   logprob  choice\n{}{}", lines.collect::<String>(), tokens(session.tokens())),
+        format_args!(
+            "probability   logprob  choice\n{}{}",
+            lines.collect::<String>(),
+            tokens(session.tokens())
+        ),
     )
 }

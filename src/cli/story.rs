@@ -20,13 +20,25 @@ fn draw(tree: &[Branch], task: &str) -> Tree<String> {
         });
         Tree::new(label).with_multiline(true).with_leaves(branches)
     }
-    below(&tree.iter().enumerate().into_group_map_by(|(_, branch)| branch.parent), None, task.into())
+    below(
+        &tree
+            .iter()
+            .enumerate()
+            .into_group_map_by(|(_, branch)| branch.parent),
+        None,
+        task.into(),
+    )
 }
 
 /// Children with their weights, and a mark at those that were chosen.
 fn list<'a>(title: &str, children: impl Iterator<Item = (bool, &'a Child)>) -> String {
     let line = |(chosen, child): (bool, &Child)| {
-        format!("{} {:5.1}%  {}", if chosen { ">" } else { " " }, 100.0 * child.probability, child.action)
+        format!(
+            "{} {:5.1}%  {}",
+            if chosen { ">" } else { " " },
+            100.0 * child.probability,
+            child.action
+        )
     };
     format!("{title:8}{}", children.map(line).join("\n        "))
 }
@@ -41,23 +53,55 @@ pub fn describe(event: &Event, task: &str) -> Option<String> {
             let count = |test: fn(&&Plan) -> bool| plans.iter().filter(test).count();
             let counts = [
                 (count(|plan| plan.steps.is_empty()), "unusable"),
-                (count(|plan| !plan.sample.finished), "cut off at --max-tokens"),
-                (count(|plan| plan.sample.finished && !plan.steps.is_empty() && !plan.notes.is_empty()), "repaired"),
+                (
+                    count(|plan| !plan.sample.finished),
+                    "cut off at --max-tokens",
+                ),
+                (
+                    count(|plan| {
+                        plan.sample.finished && !plan.steps.is_empty() && !plan.notes.is_empty()
+                    }),
+                    "repaired",
+                ),
             ];
-            let remarks =
-                counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}"));
-            format!("Action tree of {} plans{}:\n\n{}", plans.len(), remarks.collect::<String>(), draw(tree, task))
+            let remarks = counts
+                .iter()
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, what)| format!(", {count} {what}"));
+            format!(
+                "Action tree of {} plans{}:\n\n{}",
+                plans.len(),
+                remarks.collect::<String>(),
+                draw(tree, task)
+            )
         }
         Event::Outcomes { outcomes, chosen } => {
-            let shown =
-                outcomes.iter().enumerate().filter(|(index, outcome)| chosen.contains(index) || outcome.plans > 1);
-            list("outcome", shown.map(|(index, outcome)| (chosen.contains(&index), outcome)))
+            let shown = outcomes
+                .iter()
+                .enumerate()
+                .filter(|(index, outcome)| chosen.contains(index) || outcome.plans > 1);
+            list(
+                "outcome",
+                shown.map(|(index, outcome)| (chosen.contains(&index), outcome)),
+            )
         }
-        Event::Decided { children, chosen, .. } => {
-            list("decide", children.iter().enumerate().map(|(index, child)| (index == *chosen, child)))
-        }
-        Event::Step { action, error: Some(error), .. } => format!("failed  {action}: {error}"),
-        Event::Step { action, undo: true, .. } => format!("undo    {action}"),
+        Event::Decided {
+            children, chosen, ..
+        } => list(
+            "decide",
+            children
+                .iter()
+                .enumerate()
+                .map(|(index, child)| (index == *chosen, child)),
+        ),
+        Event::Step {
+            action,
+            error: Some(error),
+            ..
+        } => format!("failed  {action}: {error}"),
+        Event::Step {
+            action, undo: true, ..
+        } => format!("undo    {action}"),
         Event::Step { action, .. } => format!("act     {action}"),
         Event::Corrected { back: 0 } => "correct by deciding again here".into(),
         Event::Corrected { back } => format!("correct by going back (steps to undo: {back})"),

@@ -26,22 +26,38 @@ pub fn threads() -> impl TypedValueParser<Value = NonZeroUsize> {
 
 pub fn temperature(text: &str) -> Result<f32> {
     let temperature = text.parse()?;
-    Sampling { temperature, ..Sampling::default() }.validate().map(|()| temperature)
+    Sampling {
+        temperature,
+        ..Sampling::default()
+    }
+    .validate()
+    .map(|()| temperature)
 }
 
 pub fn top_p(text: &str) -> Result<f32> {
     let top_p = text.parse()?;
-    Sampling { top_p, ..Sampling::default() }.validate().map(|()| top_p)
+    Sampling {
+        top_p,
+        ..Sampling::default()
+    }
+    .validate()
+    .map(|()| top_p)
 }
 
 pub fn price(text: &str) -> Result<f64> {
-    Some(text.parse()?).filter(|price: &f64| price.is_finite() && *price >= 0.0).context("a price is 0 or more")
+    Some(text.parse()?)
+        .filter(|price: &f64| price.is_finite() && *price >= 0.0)
+        .context("a price is 0 or more")
 }
 
 /// Ends the program as for any wrong argument, if a check of several together has failed.
 pub fn check(outcome: Result<()>) {
     if let Err(error) = outcome {
-        clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{error:#}\n")).exit();
+        clap::Error::raw(
+            clap::error::ErrorKind::ValueValidation,
+            format!("{error:#}\n"),
+        )
+        .exit();
     }
 }
 
@@ -50,7 +66,10 @@ pub fn require(condition: bool, message: &'static str) {
 }
 
 pub fn task(text: &str) -> Result<String> {
-    ensure!(!text.trim().is_empty(), "the task is empty; say what to do, such as \"Throw away the newspaper\"");
+    ensure!(
+        !text.trim().is_empty(),
+        "the task is empty; say what to do, such as \"Throw away the newspaper\""
+    );
     Ok(text.trim().into())
 }
 
@@ -59,6 +78,10 @@ pub fn glob(text: &str) -> Result<GlobMatcher> {
 }
 
 pub fn shard(text: &str) -> Result<(usize, usize)> {
-    let shard = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-    shard.filter(|(index, count)| index < count).context("write I/N with I from 0 to N - 1, such as 0/4")
+    let shard = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    shard
+        .filter(|(index, count)| index < count)
+        .context("write I/N with I from 0 to N - 1, such as 0/4")
 }

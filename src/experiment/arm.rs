@@ -76,7 +76,10 @@ pub enum Protocol {
 
 impl Conditions {
     pub fn validate(&self) -> Result<()> {
-        self.settings.validate().and(self.recovery.validate()).and(self.rules.validate())
+        self.settings
+            .validate()
+            .and(self.recovery.validate())
+            .and(self.rules.validate())
     }
 
     pub fn to_map(&self) -> Result<Map<String, Value>> {
@@ -90,7 +93,11 @@ impl Player {
     pub fn method(self, has_menu: bool) -> Option<Method> {
         match self {
             Self::Planner(method) => Some(method),
-            Self::Qd => Some(if has_menu { Method::CoelaScored } else { Method::Tree }),
+            Self::Qd => Some(if has_menu {
+                Method::CoelaScored
+            } else {
+                Method::Tree
+            }),
             _ => None,
         }
     }
@@ -107,24 +114,48 @@ impl Arm {
         let reads = |has_menu: bool| {
             let own = match (self.player.method(has_menu), self.player) {
                 (Some(method), _) if has_menu => method.reads(&self.conditions.settings),
-                (Some(method), _) => {
-                    [method.reads(&self.conditions.settings), vec!["show_goals", "keep_examples"]].concat()
-                }
+                (Some(method), _) => [
+                    method.reads(&self.conditions.settings),
+                    vec!["show_goals", "keep_examples"],
+                ]
+                .concat(),
                 (None, Player::ActionTable) => vec!["show_goals", "max_corrections"],
                 (None, _) => Vec::new(),
             };
-            let world = if has_menu { &["frames", "load"][..] } else { &["protocol"] };
-            [&own[..], world, if self.recovers() { &qd::Settings::READS } else { &[] }].concat()
+            let world = if has_menu {
+                &["frames", "load"][..]
+            } else {
+                &["protocol"]
+            };
+            [
+                &own[..],
+                world,
+                if self.recovers() {
+                    &qd::Settings::READS
+                } else {
+                    &[]
+                },
+            ]
+            .concat()
         };
-        scene.map_or_else(|| [reads(false), reads(true)].concat(), |scene| reads(scene.has_menu()))
+        scene.map_or_else(
+            || [reads(false), reads(true)].concat(),
+            |scene| reads(scene.has_menu()),
+        )
     }
 
     /// The values of those conditions.
     pub fn settings(&self, scene: Option<&Scene>) -> Result<Map<String, Value>> {
         let reads = self.reads(scene);
         // `qd` recovers whatever the flag says.
-        let counts = |name: &str| reads.contains(&name) && (name != "recover" || self.player != Player::Qd);
-        Ok(self.conditions.to_map()?.into_iter().filter(|(name, _)| counts(name)).collect())
+        let counts =
+            |name: &str| reads.contains(&name) && (name != "recover" || self.player != Player::Qd);
+        Ok(self
+            .conditions
+            .to_map()?
+            .into_iter()
+            .filter(|(name, _)| counts(name))
+            .collect())
     }
 
     pub fn method(&self, scene: &Scene) -> Option<Method> {
@@ -137,12 +168,19 @@ impl Arm {
 
     /// Refuses what cannot play in a suite's world.
     pub fn check(&self, cases: &Cases) -> Result<()> {
-        let (Self { player, conditions, .. }, scene) = (self, cases.scene());
+        let (
+            Self {
+                player, conditions, ..
+            },
+            scene,
+        ) = (self, cases.scene());
         let (is_house, is_bridge) = (!scene.has_menu(), matches!(scene, Scene::Bridge(_)));
         let fits = match *player {
             Player::Qd => true,
             Player::Planner(method) if method.picks_from_menu() => !is_house,
-            Player::Planner(Method::OutcomeTree | Method::ZeroShot | Method::Progprompt) => is_house,
+            Player::Planner(Method::OutcomeTree | Method::ZeroShot | Method::Progprompt) => {
+                is_house
+            }
             Player::Planner(_) => !is_bridge,
             Player::Gold | Player::Given | Player::ActionTable => is_house,
             Player::Rhp => !is_house && !is_bridge,
@@ -151,16 +189,32 @@ impl Arm {
             Player::Driver => is_bridge,
         };
         let place = if is_bridge { "a bridge to the" } else { "the" };
-        ensure!(fits, "the method `{player}` cannot play in {place} {} world of {}", cases.world, cases.name);
+        ensure!(
+            fits,
+            "the method `{player}` cannot play in {place} {} world of {}",
+            cases.world,
+            cases.name
+        );
         ensure!(
             *player != Player::ActionTable || conditions.show_goals,
             "the method `action-table` needs --show-goals"
         );
-        let Conditions { protocol, gold_plan, show_goals, .. } = *conditions;
+        let Conditions {
+            protocol,
+            gold_plan,
+            show_goals,
+            ..
+        } = *conditions;
         let is_plain = protocol == Protocol::Default && !gold_plan && !show_goals;
-        ensure!(is_house || is_plain, "--protocol, --gold-plan and --show-goals are for households only");
+        ensure!(
+            is_house || is_plain,
+            "--protocol, --gold-plan and --show-goals are for households only"
+        );
         let restores = self.recovers() && conditions.recovery.rollback == Rollback::Restore;
-        ensure!(!(restores && is_bridge), "a world over the bridge cannot be restored; choose another --rollback");
+        ensure!(
+            !(restores && is_bridge),
+            "a world over the bridge cannot be restored; choose another --rollback"
+        );
         Ok(())
     }
 }
@@ -182,12 +236,24 @@ impl ValueEnum for Player {
     fn to_possible_value(&self) -> Option<PossibleValue> {
         let (name, help) = match self {
             Self::Planner(method) => return method.to_possible_value(),
-            Self::Qd => ("qd", "QD-Plan: follows a policy of an archive, and switches on a stall"),
+            Self::Qd => (
+                "qd",
+                "QD-Plan: follows a policy of an archive, and switches on a stall",
+            ),
             Self::Gold => ("gold", "The entry's own program, with no model"),
             Self::Given => ("given", "The plans in --plans, with no model"),
-            Self::ActionTable => ("action-table", "With --show-goals: meets them with no model"),
-            Self::Rhp => ("rhp", "The transport challenge's rule-based planner, with no model"),
-            Self::Greedy => ("greedy", "A transport script that takes what is nearest, with no model"),
+            Self::ActionTable => (
+                "action-table",
+                "With --show-goals: meets them with no model",
+            ),
+            Self::Rhp => (
+                "rhp",
+                "The transport challenge's rule-based planner, with no model",
+            ),
+            Self::Greedy => (
+                "greedy",
+                "A transport script that takes what is nearest, with no model",
+            ),
             Self::Random => ("random", "Any entry of the menu, with no model"),
             Self::Driver => ("driver", "The outside policy of a bridge, left alone"),
         };
@@ -197,6 +263,7 @@ impl ValueEnum for Player {
 
 impl fmt::Display for Player {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.to_possible_value().map_or(Ok(()), |value| f.pad(value.get_name()))
+        self.to_possible_value()
+            .map_or(Ok(()), |value| f.pad(value.get_name()))
     }
 }

@@ -59,8 +59,12 @@ impl Cases {
         let names = [suite::BUILT_IN.as_slice(), &[(transport::BUILT_IN, "")]].concat();
         let text = text::built_in_or_file("suite", name_or_path, &names)?;
         let known = [transport::FORMAT, bridge::PROTOCOL];
-        let Some(format) = format(path, &text).filter(|format| format.starts_with("tree-planner-")) else {
-            return Ok(Self::household(Suite::load(name_or_path, scenes)?, name_or_path == HOUSEHOLD));
+        let Some(format) = format(path, &text).filter(|format| format.starts_with("tree-planner-"))
+        else {
+            return Ok(Self::household(
+                Suite::load(name_or_path, scenes)?,
+                name_or_path == HOUSEHOLD,
+            ));
         };
         let load = || {
             text::check_format(&format, &known)?;
@@ -82,12 +86,27 @@ impl Cases {
             split: is_test.then_some(Split::Test),
             scene: Scene::Household(entry.into()),
         };
-        let (digest, Suite { name, entries, unscored }) = (suite.digest(), suite);
-        Self { name, world: HOUSEHOLD.into(), digest, cases: entries.into_iter().map(case).collect(), unscored }
+        let (
+            digest,
+            Suite {
+                name,
+                entries,
+                unscored,
+            },
+        ) = (suite.digest(), suite);
+        Self {
+            name,
+            world: HOUSEHOLD.into(),
+            digest,
+            cases: entries.into_iter().map(case).collect(),
+            unscored,
+        }
     }
 
     pub fn of(&self, split: Split) -> impl Iterator<Item = &Case> {
-        self.cases.iter().filter(move |case| case.split.is_none_or(|own| own == split))
+        self.cases
+            .iter()
+            .filter(move |case| case.split.is_none_or(|own| own == split))
     }
 
     /// All cases of a suite have a scene of one kind.
@@ -97,7 +116,11 @@ impl Cases {
 }
 
 fn parse<T: serde::de::DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
-    Ok(if text::is_json(path, text) { serde_json::from_str(text)? } else { toml::from_str(text)? })
+    Ok(if text::is_json(path, text) {
+        serde_json::from_str(text)?
+    } else {
+        toml::from_str(text)?
+    })
 }
 
 fn format(path: &Path, text: &str) -> Option<String> {
@@ -106,15 +129,30 @@ fn format(path: &Path, text: &str) -> Option<String> {
         format: String,
     }
     // A file with a slip in it should still get the message of its own kind.
-    let named =
-        || [transport::FORMAT, bridge::PROTOCOL].into_iter().find(|format| text.contains(format)).map(String::from);
-    parse::<Head>(path, text).ok().map(|head| head.format).or_else(named)
+    let named = || {
+        [transport::FORMAT, bridge::PROTOCOL]
+            .into_iter()
+            .find(|format| text.contains(format))
+            .map(String::from)
+    };
+    parse::<Head>(path, text)
+        .ok()
+        .map(|head| head.format)
+        .or_else(named)
 }
 
 fn bridged(path: &Path, text: &str, name: &str) -> Result<Cases> {
     let link: Link = parse(path, text)?;
-    let bridge = Arc::new(Bridge::open(link, &std::path::absolute(path)?.with_file_name(""))?);
-    let case = |Listed { id, split, group, house }: &Listed| Case {
+    let bridge = Arc::new(Bridge::open(
+        link,
+        &std::path::absolute(path)?.with_file_name(""),
+    )?);
+    let case = |Listed {
+                    id,
+                    split,
+                    group,
+                    house,
+                }: &Listed| Case {
         id: id.clone(),
         task: id.clone(),
         house: house.clone(),

@@ -50,9 +50,19 @@ pub struct Episode {
 impl Episode {
     /// An id is any text, so the hash keeps names apart and the rest is only there to be read.
     pub fn file_stem(&self) -> String {
-        let safe = |c: char| if c.is_ascii_alphanumeric() || "@-".contains(c) { c } else { '_' };
+        let safe = |c: char| {
+            if c.is_ascii_alphanumeric() || "@-".contains(c) {
+                c
+            } else {
+                '_'
+            }
+        };
         let label: String = self.id.chars().take(80).map(safe).collect();
-        format!("{label}.{:.12}.{}", crate::text::sha256(&self.id), self.repeat)
+        format!(
+            "{label}.{:.12}.{}",
+            crate::text::sha256(&self.id),
+            self.repeat
+        )
     }
 }
 
@@ -77,8 +87,18 @@ pub struct Route {
 impl Route {
     pub(super) fn new(scenario: &Scenario, body: &Body) -> Self {
         let [targets, containers] = [Kind::Target, Kind::Container].map(|kind| {
-            scenario.things.iter().filter(|thing| thing.kind == kind).map(|thing| thing.item.position).collect()
+            scenario
+                .things
+                .iter()
+                .filter(|thing| thing.kind == kind)
+                .map(|thing| thing.item.position)
+                .collect()
         });
-        Self { floor: scenario.map.floor.clone(), targets, containers, visits: body.route().into() }
+        Self {
+            floor: scenario.map.floor.clone(),
+            targets,
+            containers,
+            visits: body.route().into(),
+        }
     }
 }

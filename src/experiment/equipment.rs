@@ -31,7 +31,12 @@ impl<'a> Model<'a> {
     /// Hashes the models' files.
     pub fn new(kit: &'a Kit, name: &'a str) -> Result<Self> {
         let embedder_digest = kit.embedder.as_ref().map(Bert::digest).transpose()?;
-        Ok(Self { kit, name, digest: kit.engine.digest()?, embedder_digest })
+        Ok(Self {
+            kit,
+            name,
+            digest: kit.engine.digest()?,
+            embedder_digest,
+        })
     }
 }
 
@@ -41,7 +46,8 @@ impl Equipment<'_> {
     }
 
     pub(super) fn plans(&self) -> Result<&Plans> {
-        self.plans.context("the method `given` needs the plans to score; name their file with --plans")
+        self.plans
+            .context("the method `given` needs the plans to score; name their file with --plans")
     }
 
     /// All that decides an arm's results, but for the archive.
@@ -63,19 +69,34 @@ impl Equipment<'_> {
             _ => set("seed", self.seed.into()),
         };
         if let Some(method) = arm.method(scene) {
-            let Model { kit: Kit { engine, prompts, .. }, digest, embedder_digest, .. } = self.model()?;
+            let Model {
+                kit: Kit {
+                    engine, prompts, ..
+                },
+                digest,
+                embedder_digest,
+                ..
+            } = self.model()?;
             set("model", digest.as_str().into());
             set("kernel", engine.kernel().to_string().into());
             if engine.is_random() {
                 set("random_weights", true.into());
             }
             set("quantize", engine.is_int8().then_some("int8").into());
-            set("chat_template", engine.chat_template().map(text::sha256).into());
-            if let Some(digest) = embedder_digest.as_ref().filter(|_| method.embeds(&arm.conditions.settings)) {
+            set(
+                "chat_template",
+                engine.chat_template().map(text::sha256).into(),
+            );
+            if let Some(digest) = embedder_digest
+                .as_ref()
+                .filter(|_| method.embeds(&arm.conditions.settings))
+            {
                 set("embedder", digest.as_str().into());
             }
-            for (file, digest) in
-                arm.reads(Some(scene)).into_iter().filter_map(|name| Some((name, prompts.digest(name)?)))
+            for (file, digest) in arm
+                .reads(Some(scene))
+                .into_iter()
+                .filter_map(|name| Some((name, prompts.digest(name)?)))
             {
                 set(file, digest.as_str().into());
             }

@@ -12,7 +12,9 @@ use super::episode::Episode;
 use super::equipment::Equipment;
 use super::folder;
 use crate::lm::{LanguageModel, Tokens};
-use crate::qd::{Added, Archive, Behaviour, Elite, Experience, Origin, Parameters, Policy, Search, Switch};
+use crate::qd::{
+    Added, Archive, Behaviour, Elite, Experience, Origin, Parameters, Policy, Search, Switch,
+};
 use crate::text::{self, create_json, read_json};
 use crate::world::Split;
 
@@ -30,35 +32,60 @@ pub struct Evolution<'a> {
 impl<'a> Evolution<'a> {
     /// Those that every template plays, and those on which the final elites are measured again.
     pub fn episodes(&self) -> Result<[Vec<&'a Case>; 2]> {
-        let (mut train, count) = (self.cases.of(Split::Train).collect_vec(), self.parameters.episodes);
+        let (mut train, count) = (
+            self.cases.of(Split::Train).collect_vec(),
+            self.parameters.episodes,
+        );
         let Cases { name, .. } = self.cases;
         ensure!(
             !train.is_empty(),
             "{name} has only test episodes; evolve on a suite with train episodes, such as household-dev or transport"
         );
-        ensure!(count <= train.len(), "{name} has {} train episodes, so --episodes cannot be {count}", train.len());
+        ensure!(
+            count <= train.len(),
+            "{name} has {} train episodes, so --episodes cannot be {count}",
+            train.len()
+        );
         // Spread over the suite, and out of step with any pattern in its order.
         Ok([(); 2].map(|()| {
             let (count, stride) = (count.min(train.len()), (train.len() / count).max(1));
-            let picked = (0..count).rev().map(|index| train.remove(index * stride + index % stride)).collect_vec();
+            let picked = (0..count)
+                .rev()
+                .map(|index| train.remove(index * stride + index % stride))
+                .collect_vec();
             picked.into_iter().rev().collect()
         }))
     }
 
     /// `told` hears of each template: its number, its result and what the archive made of it.
-    pub fn run(&self, out: &Path, equipment: &Equipment, told: &dyn Fn(usize, &Experience, Added)) -> Result<Archive> {
+    pub fn run(
+        &self,
+        out: &Path,
+        equipment: &Equipment,
+        told: &dyn Fn(usize, &Experience, Added),
+    ) -> Result<Archive> {
         let (model, [episodes, others]) = (equipment.model()?, self.episodes()?);
         // With switching, a descriptor would not describe one template.
-        let mut arm = Arm { name: String::new(), player: Player::Qd, conditions: self.conditions.clone() };
-        arm.conditions.recovery = crate::qd::Settings { switch: Switch::Never, ..self.conditions.recovery.clone() };
+        let mut arm = Arm {
+            name: String::new(),
+            player: Player::Qd,
+            conditions: self.conditions.clone(),
+        };
+        arm.conditions.recovery = crate::qd::Settings {
+            switch: Switch::Never,
+            ..self.conditions.recovery.clone()
+        };
         let mut settings = equipment.settings(&arm, self.cases)?;
         let writing = ["rules.jinja", "rewrite.jinja", "revise.jinja"]
             .map(|name| (name.into(), json!(model.kit.prompts.digest(name))));
         settings.extend(writing);
-        settings
-            .extend([("search".into(), json!(self.parameters)), ("seeds".into(), json!(text::digest(&self.seeds)))]);
+        settings.extend([
+            ("search".into(), json!(self.parameters)),
+            ("seeds".into(), json!(text::digest(&self.seeds))),
+        ]);
         let templates = out.join("templates");
-        std::fs::create_dir_all(&templates).with_context(|| format!("cannot create {}", templates.display()))?;
+        std::fs::create_dir_all(&templates)
+            .with_context(|| format!("cannot create {}", templates.display()))?;
         folder::claim(&out.join("search.json"), FORMAT, &settings)?;
 
         // What a stopped search has saved is read, and the rest is played.
@@ -69,31 +96,62 @@ impl<'a> Evolution<'a> {
             }
             read_json::<Experience>(&path)
         };
-        let mut search = Search::new(&self.cases.world, self.seeds, self.parameters, equipment.seed);
+        let mut search = Search::new(
+            &self.cases.world,
+            self.seeds,
+            self.parameters,
+            equipment.seed,
+        );
         for number in 0..self.parameters.templates() {
             let experience = kept(format!("{number:03}.json"), &|| {
                 let session = model.kit.engine.session();
-                rollout(equipment, &arm, search.ask(model.kit.tools(&session))?, &episodes, session.tokens())
+                rollout(
+                    equipment,
+                    &arm,
+                    search.ask(model.kit.tools(&session))?,
+                    &episodes,
+                    session.tokens(),
+                )
             })?;
             told(number, &experience, search.tell(experience.clone()));
         }
 
         // Noise favours lucky elites, so their quality is taken over further episodes too.
-        let Search { mut archive, buffer, .. } = search;
-        let mut tokens = buffer.iter().map(|experience| experience.tokens).collect_vec();
+        let Search {
+            mut archive,
+            buffer,
+            ..
+        } = search;
+        let mut tokens = buffer
+            .iter()
+            .map(|experience| experience.tokens)
+            .collect_vec();
         let mut counted = Vec::new();
         for elite in archive.members_mut().filter(|_| !others.is_empty()) {
-            let play = || rollout(equipment, &arm, elite.policy.clone(), &others, Tokens::default());
+            let play = || {
+                rollout(
+                    equipment,
+                    &arm,
+                    elite.policy.clone(),
+                    &others,
+                    Tokens::default(),
+                )
+            };
             let again = kept(format!("{:03}.again.json", elite.template), &play)?;
             let share = others.len() as f64 / (others.len() + episodes.len()) as f64;
-            elite.quality += share * (again.quality(self.parameters.success_weight) - elite.quality);
+            elite.quality +=
+                share * (again.quality(self.parameters.success_weight) - elite.quality);
             tokens.extend((!counted.contains(&elite.template)).then_some(again.tokens));
             counted.push(elite.template);
         }
         archive.origin = Origin {
             model: model.name.into(),
             suite: self.cases.name.clone(),
-            episodes: episodes.iter().chain(&others).map(|case| case.id.clone()).collect(),
+            episodes: episodes
+                .iter()
+                .chain(&others)
+                .map(|case| case.id.clone())
+                .collect(),
             settings: settings.into(),
             tokens: tokens.into_iter().sum(),
         };
@@ -103,28 +161,64 @@ impl<'a> Evolution<'a> {
 }
 
 /// Plays the episodes at once, so that they share forward passes.
-fn rollout(equipment: &Equipment, arm: &Arm, policy: Policy, cases: &[&Case], writing: Tokens) -> Result<Experience> {
-    let elites = &[Elite { policy: policy.clone(), ..Elite::default() }];
+fn rollout(
+    equipment: &Equipment,
+    arm: &Arm,
+    policy: Policy,
+    cases: &[&Case],
+    writing: Tokens,
+) -> Result<Experience> {
+    let elites = &[Elite {
+        policy: policy.clone(),
+        ..Elite::default()
+    }];
     let episodes: Vec<Episode> = std::thread::scope(|scope| {
-        let threads = cases.iter().map(|case| scope.spawn(move || equipment.play(arm, case, 0, elites))).collect_vec();
+        let threads = cases
+            .iter()
+            .map(|case| scope.spawn(move || equipment.play(arm, case, 0, elites)))
+            .collect_vec();
         threads
             .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .map(|thread| {
+                thread
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
             .try_collect()
     })?;
     // An error says nothing about the template, so it must not enter its quality.
-    if let Some((id, error)) = episodes.iter().find_map(|episode| Some((&episode.id, episode.error.as_ref()?))) {
+    if let Some((id, error)) = episodes
+        .iter()
+        .find_map(|episode| Some((&episode.id, episode.error.as_ref()?)))
+    {
         bail!("episode {id} failed: {error}. The same command takes the search up again");
     }
-    let mean = |value: &dyn Fn(&Episode) -> f64| episodes.iter().map(value).sum::<f64>() / episodes.len() as f64;
+    let mean = |value: &dyn Fn(&Episode) -> f64| {
+        episodes.iter().map(value).sum::<f64>() / episodes.len() as f64
+    };
     let brevity = |episode: &Episode| episode.gcr * (1.0 - episode.steps as f64 / SLOWEST).max(0.0);
-    let behaviours = episodes.iter().map(|episode| episode.behaviour.as_ref().context("an episode has no behaviour"));
+    let behaviours = episodes.iter().map(|episode| {
+        episode
+            .behaviour
+            .as_ref()
+            .context("an episode has no behaviour")
+    });
     Ok(Experience {
         success: mean(&|episode| episode.measures.transport_rate.unwrap_or(episode.gcr)),
-        efficiency: mean(&|episode| episode.measures.efficiency.or(episode.measures.spl).unwrap_or(brevity(episode))),
+        efficiency: mean(&|episode| {
+            episode
+                .measures
+                .efficiency
+                .or(episode.measures.spl)
+                .unwrap_or(brevity(episode))
+        }),
         behaviour: { behaviours }.fold_ok(Behaviour::default(), Behaviour::join)?,
         episodes: episodes.len(),
-        tokens: episodes.iter().map(|episode| episode.tokens).chain([writing]).sum(),
+        tokens: episodes
+            .iter()
+            .map(|episode| episode.tokens)
+            .chain([writing])
+            .sum(),
         policy,
     })
 }

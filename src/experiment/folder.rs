@@ -42,14 +42,23 @@ impl Run {
         if !self.folder.join("run.json").exists() {
             return Ok(());
         }
-        same_settings(&self.folder, &Self::open(self.folder.clone())?.settings, &self.settings)
+        same_settings(
+            &self.folder,
+            &Self::open(self.folder.clone())?.settings,
+            &self.settings,
+        )
     }
 
     /// Moves to the folder beside its own that holds this very run under another name, if there is one.
     pub fn adopt(&mut self) {
-        let runs = self.folder.parent().and_then(|out| Self::all(out).ok()).unwrap_or_default();
-        if let Some(twin) =
-            runs.into_iter().find(|other| other.method == self.method && other.settings == self.settings)
+        let runs = self
+            .folder
+            .parent()
+            .and_then(|out| Self::all(out).ok())
+            .unwrap_or_default();
+        if let Some(twin) = runs
+            .into_iter()
+            .find(|other| other.method == self.method && other.settings == self.settings)
         {
             self.folder = twin.folder;
         }
@@ -58,27 +67,44 @@ impl Run {
     /// Starts the run, or takes up the one that is there if its settings are the same.
     pub fn start(&self, wanted: &Wanted) -> Result<()> {
         let episodes = self.folder.join("episodes");
-        fs::create_dir_all(&episodes).with_context(|| format!("cannot create {}", episodes.display()))?;
+        fs::create_dir_all(&episodes)
+            .with_context(|| format!("cannot create {}", episodes.display()))?;
         let mut file = serde_json::to_value(self)?;
         file["format"] = FORMAT.into();
         create_json(&self.folder.join("run.json"), &file)?;
         // Of two processes that start together, the second finds the first's settings.
         self.check()?;
-        create_json(&self.folder.join(format!("{WANTED}{:.12}.json", sha256(&serde_json::to_string(wanted)?))), wanted)
+        create_json(
+            &self.folder.join(format!(
+                "{WANTED}{:.12}.json",
+                sha256(&serde_json::to_string(wanted)?)
+            )),
+            wanted,
+        )
     }
 
     /// What each command that has written here asked for.
     pub fn wanted(&self) -> Result<Vec<Wanted>> {
-        let is_wanted =
-            |path: &&PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(WANTED));
-        list(&self.folder)?.iter().filter(is_wanted).map(|path| read_json(path)).collect()
+        let is_wanted = |path: &&PathBuf| {
+            path.file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(WANTED))
+        };
+        list(&self.folder)?
+            .iter()
+            .filter(is_wanted)
+            .map(|path| read_json(path))
+            .collect()
     }
 
     /// Every arm's run in a folder.
     pub fn all(folder: &Path) -> Result<Vec<Self>> {
         let mut runs = list(folder)?;
         runs.retain(|path| path.join("run.json").exists());
-        ensure!(!runs.is_empty(), "{} is not a run folder; give the folder that `eval --out` wrote", folder.display());
+        ensure!(
+            !runs.is_empty(),
+            "{} is not a run folder; give the folder that `eval --out` wrote",
+            folder.display()
+        );
         let runs: Vec<_> = runs.into_iter().map(Self::open).collect::<Result<_>>()?;
         Ok(runs.into_iter().sorted_by_key(|run| run.position).collect())
     }
@@ -86,29 +112,53 @@ impl Run {
     fn open(folder: PathBuf) -> Result<Self> {
         let path = folder.join("run.json");
         let file: Value = read_json(&path)?;
-        check_format(&plain(&file["format"]), &[FORMAT]).with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Self { folder, ..serde_json::from_value(file).with_context(|| format!("{} is damaged", path.display()))? })
+        check_format(&plain(&file["format"]), &[FORMAT])
+            .with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(Self {
+            folder,
+            ..serde_json::from_value(file)
+                .with_context(|| format!("{} is damaged", path.display()))?
+        })
     }
 
     /// What `keep` takes from each episode, as all of them together may not fit in memory.
     pub fn episodes<T: Send>(&self, keep: impl Fn(Episode) -> T + Sync) -> Result<Vec<T>> {
-        Ok(self.chunks(1, |episodes| episodes.into_iter().map(&keep).collect_vec())?.into_iter().flatten().collect())
+        Ok(self
+            .chunks(1, |episodes| episodes.into_iter().map(&keep).collect_vec())?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// As [`Self::episodes`], from `size` of them at a time.
-    pub fn chunks<T: Send>(&self, size: usize, keep: impl Fn(Vec<Episode>) -> T + Sync) -> Result<Vec<T>> {
+    pub fn chunks<T: Send>(
+        &self,
+        size: usize,
+        keep: impl Fn(Vec<Episode>) -> T + Sync,
+    ) -> Result<Vec<T>> {
         let mut files = list(&self.folder.join("episodes"))?;
         files.retain(|path| path.extension().is_some_and(|end| end == "json") && !is_hidden(path));
-        let chunks =
-            files.par_chunks(size).map(|paths| paths.iter().map(|path| read_json(path)).try_collect().map(&keep));
-        chunks.collect::<Result<_>>().context("an episode is damaged; remove its file to have it played again")
+        let chunks = files.par_chunks(size).map(|paths| {
+            paths
+                .iter()
+                .map(|path| read_json(path))
+                .try_collect()
+                .map(&keep)
+        });
+        chunks
+            .collect::<Result<_>>()
+            .context("an episode is damaged; remove its file to have it played again")
     }
 
     /// It takes the place only of a record of an error.
     pub fn save(&self, episode: &Episode) -> Result<()> {
-        let path = self.folder.join(format!("episodes/{}.json", episode.file_stem()));
+        let path = self
+            .folder
+            .join(format!("episodes/{}.json", episode.file_stem()));
         match read_json::<Episode>(&path) {
-            Ok(Episode { error: Some(_), .. }) => crate::text::replace(&path, &serde_json::to_string_pretty(episode)?),
+            Ok(Episode { error: Some(_), .. }) => {
+                crate::text::replace(&path, &serde_json::to_string_pretty(episode)?)
+            }
             _ => create_json(&path, episode),
         }
     }
@@ -116,10 +166,25 @@ impl Run {
 
 fn same_settings(place: &Path, was: &Map<String, Value>, now: &Map<String, Value>) -> Result<()> {
     let show = |value: Option<&Value>| value.map_or("unset".into(), Value::to_string);
-    let changed = was.keys().chain(now.keys()).unique().filter(|&name| was.get(name) != now.get(name));
-    let changes =
-        changed.map(|name| format!("{name} was {} and is now {}", show(was.get(name)), show(now.get(name)))).join("; ");
-    ensure!(was == now, "{} holds a run with other settings ({changes}); choose another --out", place.display());
+    let changed = was
+        .keys()
+        .chain(now.keys())
+        .unique()
+        .filter(|&name| was.get(name) != now.get(name));
+    let changes = changed
+        .map(|name| {
+            format!(
+                "{name} was {} and is now {}",
+                show(was.get(name)),
+                show(now.get(name))
+            )
+        })
+        .join("; ");
+    ensure!(
+        was == now,
+        "{} holds a run with other settings ({changes}); choose another --out",
+        place.display()
+    );
     Ok(())
 }
 
@@ -133,12 +198,15 @@ pub(super) fn claim(path: &Path, format: &str, settings: &Map<String, Value>) ->
 
 /// Such files are unfinished writes, or what another system has put beside a copy.
 pub(super) fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<_> = paths.with_context(|| format!("cannot open the folder {}", folder.display()))?;
+    let paths =
+        fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<_> =
+        paths.with_context(|| format!("cannot open the folder {}", folder.display()))?;
     paths.sort();
     Ok(paths)
 }

@@ -30,7 +30,9 @@ impl<'de> Visitor<'de> for Plans {
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some((id, plan)) = map.next_entry::<String, _>()? {
             if self.0.insert(id.clone(), plan).is_some() {
-                return Err(de::Error::custom(format!("\"{id}\" has two plans; keep one")));
+                return Err(de::Error::custom(format!(
+                    "\"{id}\" has two plans; keep one"
+                )));
             }
         }
         Ok(self)
@@ -69,6 +71,7 @@ impl Plans {
             Value::Array(steps) => steps.iter().map(text::plain).join("\n"),
             whole => text::plain(whole),
         };
-        Script::parse(text.trim_end().trim_end_matches(END), false).context("its plan cannot be read")
+        Script::parse(text.trim_end().trim_end_matches(END), false)
+            .context("its plan cannot be read")
     }
 }

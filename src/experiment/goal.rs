@@ -27,12 +27,16 @@ impl Goal {
     /// A goal about particular nodes. Leniently, their classes and the relations in `also` will do.
     pub fn exact(fact: Fact, also: &[Relation], graph: &Graph, start: &Simulator) -> Result<Self> {
         let peers = |id| -> Result<Vec<_>> {
-            let node = graph.node(id).with_context(|| format!("a goal names node {id}, which is not in the house"))?;
+            let node = graph
+                .node(id)
+                .with_context(|| format!("a goal names node {id}, which is not in the house"))?;
             Ok(graph.ids_of(&node.class_name).collect())
         };
         let mut lenient = Vec::new();
         match fact {
-            Fact::State(id, state) => lenient.extend(peers(id)?.into_iter().map(|id| Fact::State(id, state))),
+            Fact::State(id, state) => {
+                lenient.extend(peers(id)?.into_iter().map(|id| Fact::State(id, state)))
+            }
             Fact::Edge(from, relation, to) => {
                 let targets = peers(to)?;
                 for from in peers(from)? {
@@ -43,34 +47,64 @@ impl Goal {
             }
         }
         lenient.retain(|&other| other == fact || !other.holds(start));
-        Ok(Self { strict: vec![fact], lenient })
+        Ok(Self {
+            strict: vec![fact],
+            lenient,
+        })
     }
 
     /// The goals that a line such as `2 cup on table or 2 cup on desk` stands for: one for each object it needs.
     pub fn by_class(text: &str, graph: &Graph, start: &Simulator) -> Result<Vec<Self>> {
-        let phrases: Vec<_> = text.split(" or ").map(Phrase::parse).collect::<Result<_>>()?;
+        let phrases: Vec<_> = text
+            .split(" or ")
+            .map(Phrase::parse)
+            .collect::<Result<_>>()?;
         let count = phrases[0].count;
-        ensure!(phrases.iter().all(|phrase| phrase.count == count), "give every side of \"or\" the same count");
-        ensure!(count != Count::Every || phrases.len() == 1, "\"every\" cannot go with \"or\"; give a number");
+        ensure!(
+            phrases.iter().all(|phrase| phrase.count == count),
+            "give every side of \"or\" the same count"
+        );
+        ensure!(
+            count != Count::Every || phrases.len() == 1,
+            "\"every\" cannot go with \"or\"; give a number"
+        );
         let mut objects = Vec::new();
         for phrase in &phrases {
             objects.extend(phrase.facts(graph)?);
         }
-        ensure!(!objects.is_empty(), "no such object is at that place; add one under `given`");
+        ensure!(
+            !objects.is_empty(),
+            "no such object is at that place; add one under `given`"
+        );
         // An object that is already as the goal wants it earns nothing.
         objects.retain(|facts| !facts.iter().any(|fact| fact.holds(start)));
-        ensure!(!objects.is_empty(), "it already holds at the start; change that under `given`");
+        ensure!(
+            !objects.is_empty(),
+            "it already holds at the start; change that under `given`"
+        );
         let goal = |mut strict: Vec<Fact>| {
             strict.retain(|fact| fact.is_attainable(start));
-            ensure!(!strict.is_empty(), "no action can bring that about; check the classes' properties and states");
-            let loose = strict.iter().filter_map(|&fact| on_for_in(fact)).filter(|fact| !fact.holds(start));
-            Ok(Self { lenient: strict.iter().copied().chain(loose).collect(), strict })
+            ensure!(
+                !strict.is_empty(),
+                "no action can bring that about; check the classes' properties and states"
+            );
+            let loose = strict
+                .iter()
+                .filter_map(|&fact| on_for_in(fact))
+                .filter(|fact| !fact.holds(start));
+            Ok(Self {
+                lenient: strict.iter().copied().chain(loose).collect(),
+                strict,
+            })
         };
         match count {
             Count::Every => objects.into_iter().map(goal).collect(),
             Count::Some(count) => {
                 let found = objects.len();
-                ensure!(found >= count, "it needs {count} objects to change, and the house has {found}; add more");
+                ensure!(
+                    found >= count,
+                    "it needs {count} objects to change, and the house has {found}; add more"
+                );
                 Ok(vec![goal(objects.concat())?; count])
             }
         }
@@ -88,11 +122,18 @@ fn on_for_in(fact: Fact) -> Option<Fact> {
 /// Each of `actions` is a goal too, which is met by one of its verbs after those of the actions before it.
 pub(super) fn score(goals: &[Goal], actions: &[Vec<String>], end: &Household) -> Score {
     let (holds, mut executed) = (|fact: Fact| fact.holds(end.simulator()), end.executed());
-    let done = actions.iter().take_while(|verbs| executed.any(|verb| verbs.iter().any(|other| other == verb))).count();
-    let (met, all) = (done + most_met(goals.iter().map(|goal| &goal.strict), holds), goals.len() + actions.len());
+    let done = actions
+        .iter()
+        .take_while(|verbs| executed.any(|verb| verbs.iter().any(|other| other == verb)))
+        .count();
+    let (met, all) = (
+        done + most_met(goals.iter().map(|goal| &goal.strict), holds),
+        goals.len() + actions.len(),
+    );
     Score {
         sr: met == all,
-        sr_lenient: met == all || done + most_met(goals.iter().map(|goal| &goal.lenient), holds) == all,
+        sr_lenient: met == all
+            || done + most_met(goals.iter().map(|goal| &goal.lenient), holds) == all,
         gcr: met as f64 / all as f64,
     }
 }
@@ -100,12 +141,16 @@ pub(super) fn score(goals: &[Goal], actions: &[Vec<String>], end: &Household) ->
 /// A fact for each goal, each about an object of its own as far as there is a choice.
 pub(super) fn one_way(goals: &[Goal]) -> Vec<Fact> {
     let subject = |fact: Fact| match fact {
-        Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, id) | Fact::Edge(id, ..) | Fact::State(id, _) => id,
+        Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, id)
+        | Fact::Edge(id, ..)
+        | Fact::State(id, _) => id,
     };
     let mut facts = Vec::new();
     for goal in goals {
         let is_free = |fact: &&Fact| {
-            !facts.iter().any(|&taken| goal.strict.contains(&taken) && subject(taken) == subject(**fact))
+            !facts
+                .iter()
+                .any(|&taken| goal.strict.contains(&taken) && subject(taken) == subject(**fact))
         };
         facts.extend(goal.strict.iter().find(is_free).copied());
     }
@@ -115,10 +160,24 @@ pub(super) fn one_way(goals: &[Goal]) -> Vec<Fact> {
 /// Refuses goals that could not all be met even if every fact they accept came true.
 pub(super) fn check(goals: &[Goal]) -> Result<()> {
     let enough = most_met(goals.iter().map(|goal| &goal.strict), |_| true) == goals.len();
-    ensure!(enough, "its goals need more objects than the house has, since each needs a fact of its own");
-    let in_hand = |fact: &Fact| matches!(fact, Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, _));
-    let hands = goals.iter().filter(|goal| goal.strict.iter().all(in_hand)).count();
-    ensure!(hands <= 2, "its goals need {hands} hands; ask for at most two things to be held");
+    ensure!(
+        enough,
+        "its goals need more objects than the house has, since each needs a fact of its own"
+    );
+    let in_hand = |fact: &Fact| {
+        matches!(
+            fact,
+            Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, _)
+        )
+    };
+    let hands = goals
+        .iter()
+        .filter(|goal| goal.strict.iter().all(in_hand))
+        .count();
+    ensure!(
+        hands <= 2,
+        "its goals need {hands} hands; ask for at most two things to be held"
+    );
     Ok(())
 }
 
@@ -139,12 +198,24 @@ fn most_met<'a>(goals: impl Iterator<Item = &'a Vec<Fact>>, holds: impl Fn(Fact)
     };
     let claims: Vec<Vec<_>> = goals.map(claims).collect();
     let mut owners = FxHashMap::default();
-    (0..claims.len()).filter(|&goal| assign(goal, &claims, &mut owners, &mut FxHashSet::default())).count()
+    (0..claims.len())
+        .filter(|&goal| assign(goal, &claims, &mut owners, &mut FxHashSet::default()))
+        .count()
 }
 
-fn assign(goal: usize, claims: &[Vec<Fact>], owners: &mut FxHashMap<Fact, usize>, tried: &mut FxHashSet<Fact>) -> bool {
+fn assign(
+    goal: usize,
+    claims: &[Vec<Fact>],
+    owners: &mut FxHashMap<Fact, usize>,
+    tried: &mut FxHashSet<Fact>,
+) -> bool {
     for &fact in &claims[goal] {
-        if tried.insert(fact) && owners.get(&fact).copied().is_none_or(|owner| assign(owner, claims, owners, tried)) {
+        if tried.insert(fact)
+            && owners
+                .get(&fact)
+                .copied()
+                .is_none_or(|owner| assign(owner, claims, owners, tried))
+        {
             owners.insert(fact, goal);
             return true;
         }

@@ -38,13 +38,44 @@ impl Equipment<'_> {
     /// Whatever goes wrong in the method or over a bridge becomes part of the record; only a house that cannot be set
     /// up is an error. `elites` are the policies of an arm that recovers from stalls.
     pub fn play(&self, arm: &Arm, case: &Case, repeat: usize, elites: &[Elite]) -> Result<Episode> {
-        let Case { id, task, house, group, scene, .. } = case;
-        let (id, task, house, group, build) =
-            (id.clone(), task.clone(), house.clone(), group.clone(), self.build.clone());
+        let Case {
+            id,
+            task,
+            house,
+            group,
+            scene,
+            ..
+        } = case;
+        let (id, task, house, group, build) = (
+            id.clone(),
+            task.clone(),
+            house.clone(),
+            group.clone(),
+            self.build.clone(),
+        );
         let seed = text::seed(&format!("{} {repeat} {id}", self.seed));
-        let told = Task { seed, held_out: !arm.conditions.keep_examples, ..Task::new(&task) };
-        let episode = Episode { id, repeat, task, house, group, build, ..Episode::default() };
-        let mut play = Play { equipment: self, arm, scene, elites, task: told, episode };
+        let told = Task {
+            seed,
+            held_out: !arm.conditions.keep_examples,
+            ..Task::new(&task)
+        };
+        let episode = Episode {
+            id,
+            repeat,
+            task,
+            house,
+            group,
+            build,
+            ..Episode::default()
+        };
+        let mut play = Play {
+            equipment: self,
+            arm,
+            scene,
+            elites,
+            task: told,
+            episode,
+        };
         match scene {
             Scene::Household(entry) => play.household(entry)?,
             Scene::Transport(scenario) => play.transport(scenario),
@@ -54,7 +85,9 @@ impl Equipment<'_> {
         Ok(Episode {
             corrections: count(|event| matches!(event, Event::Corrected { .. })),
             steps: count(|event| matches!(event, Event::Step { .. })),
-            switches: arm.recovers().then(|| count(|event| matches!(event, Event::Switched { .. }))),
+            switches: arm
+                .recovers()
+                .then(|| count(|event| matches!(event, Event::Switched { .. }))),
             ..play.episode
         })
     }
@@ -75,48 +108,93 @@ impl Play<'_> {
             Player::Given => Some(self.equipment.plans()?.script(&entry.id)),
             _ => None,
         };
-        let adds_gold = conditions.gold_plan && self.arm.reads(Some(self.scene)).contains(&"gold_plan");
+        let adds_gold =
+            conditions.gold_plan && self.arm.reads(Some(self.scene)).contains(&"gold_plan");
         self.task.gold = entry.gold().filter(|_| adds_gold).map(|gold| gold.actions);
         let outcome = match script {
-            Some(script) => script.map(|script| stage.run(&script, &mut |event| self.episode.events.push(event))),
+            Some(script) => script
+                .map(|script| stage.run(&script, &mut |event| self.episode.events.push(event))),
             None if adds_gold && self.task.gold.is_none() => Err(anyhow::anyhow!(NO_GOLD)),
             None => self.plan(&mut stage),
         };
         self.end(outcome, clock, stage.score());
-        self.episode.reference = entry.gold().map(|gold| reference(entry, &gold, &start, &stage.world));
-        self.episode.diagnosis = Diagnosis::of(&self.episode.events, self.episode.sr, entry, &fresh)?;
+        self.episode.reference = entry
+            .gold()
+            .map(|gold| reference(entry, &gold, &start, &stage.world));
+        self.episode.diagnosis =
+            Diagnosis::of(&self.episode.events, self.episode.sr, entry, &fresh)?;
         Ok(())
     }
 
     fn transport(&mut self, scenario: &Scenario) {
-        let (clock, mut world) = (Instant::now(), Transport::new(scenario, self.arm.conditions.rules));
+        let (clock, mut world) = (
+            Instant::now(),
+            Transport::new(scenario, self.arm.conditions.rules),
+        );
         self.task.name = "Carry the targets to the bed".into();
         let outcome = if self.arm.player == Player::Rhp {
-            planner::rhp(&mut world.body, self.task.seed, &mut |event| self.episode.events.push(event));
+            planner::rhp(&mut world.body, self.task.seed, &mut |event| {
+                self.episode.events.push(event)
+            });
             Ok(Ending::Finished)
         } else {
             self.plan(&mut world)
         };
         let (rate, efficiency) = (world.body.transport_rate(), Some(world.body.efficiency()));
-        self.end(outcome, clock, Score { sr: rate == 1.0, sr_lenient: rate == 1.0, gcr: rate });
-        self.episode.measures = Measures { transport_rate: Some(rate), efficiency, ..Measures::default() };
+        self.end(
+            outcome,
+            clock,
+            Score {
+                sr: rate == 1.0,
+                sr_lenient: rate == 1.0,
+                gcr: rate,
+            },
+        );
+        self.episode.measures = Measures {
+            transport_rate: Some(rate),
+            efficiency,
+            ..Measures::default()
+        };
         self.episode.route = Some(Route::new(scenario, &world.body));
     }
 
     fn bridge(&mut self, bridge: &Bridge) {
         let mut world = bridge.reset(&self.episode.id, self.task.seed, self.arm.conditions.rules);
         let clock = Instant::now();
-        let outcome = if world.is_over() { Ok(Ending::Finished) } else { self.plan(&mut world) };
+        let outcome = if world.is_over() {
+            Ok(Ending::Finished)
+        } else {
+            self.plan(&mut world)
+        };
         let (score, error) = world.finish();
-        let gcr = score.measures.transport_rate.unwrap_or(score.success.into());
-        self.end(error.map_or(outcome, Err), clock, Score { sr: score.success, sr_lenient: score.success, gcr });
+        let gcr = score
+            .measures
+            .transport_rate
+            .unwrap_or(score.success.into());
+        self.end(
+            error.map_or(outcome, Err),
+            clock,
+            Score {
+                sr: score.success,
+                sr_lenient: score.success,
+                gcr,
+            },
+        );
         self.episode.measures = score.measures;
     }
 
     /// Lets the arm's planner or script act until it stops.
     fn plan(&mut self, world: &mut dyn Environment) -> Result<Ending> {
-        let (Episode { events, tokens, seconds, behaviour, .. }, conditions) =
-            (&mut self.episode, &self.arm.conditions);
+        let (
+            Episode {
+                events,
+                tokens,
+                seconds,
+                behaviour,
+                ..
+            },
+            conditions,
+        ) = (&mut self.episode, &self.arm.conditions);
         let listener = &mut |event| events.push(event);
         let agent = &mut Agent::new(world, listener);
         let Some(method) = self.arm.method(self.scene) else {
@@ -132,12 +210,23 @@ impl Play<'_> {
         };
         let kit = self.equipment.model()?.kit;
         let session = kit.engine.session();
-        let (tools, recovery) =
-            (kit.tools(&session), self.arm.recovers().then_some((&conditions.recovery, self.elites)));
+        let (tools, recovery) = (
+            kit.tools(&session),
+            self.arm
+                .recovers()
+                .then_some((&conditions.recovery, self.elites)),
+        );
         let mut run = || {
-            method.openings(tools, agent)?.iter().try_for_each(|opening| session.assume_cached(opening))?;
-            let (ending, behaved) =
-                Approach { method, settings: &conditions.settings, recovery }.run(tools, &self.task, agent)?;
+            method
+                .openings(tools, agent)?
+                .iter()
+                .try_for_each(|opening| session.assume_cached(opening))?;
+            let (ending, behaved) = Approach {
+                method,
+                settings: &conditions.settings,
+                recovery,
+            }
+            .run(tools, &self.task, agent)?;
             *behaviour = behaved;
             Ok(ending)
         };
@@ -153,8 +242,15 @@ impl Play<'_> {
             episode.seconds = clock.elapsed().as_secs_f64();
         }
         episode.exec = matches!(outcome, Ok(Ending::Finished));
-        Score { sr: episode.sr, sr_lenient: episode.sr_lenient, gcr: episode.gcr } =
-            if episode.exec { score } else { Score::default() };
+        Score {
+            sr: episode.sr,
+            sr_lenient: episode.sr_lenient,
+            gcr: episode.gcr,
+        } = if episode.exec {
+            score
+        } else {
+            Score::default()
+        };
         episode.error = outcome.as_ref().err().map(|error| format!("{error:#}"));
         episode.ending = outcome.ok();
     }
@@ -163,10 +259,22 @@ impl Play<'_> {
 fn reference(entry: &Entry, gold: &Script, start: &Household, end: &Household) -> Reference {
     let mut stage = Stage::new(entry, start.clone(), Protocol::Default);
     stage.run(gold, &mut |_| {});
-    let [made, wanted] = [end, &stage.world].map(|house| house.simulator().changes(start.simulator()));
-    let side_effects = made.iter().filter(|fact| !wanted.iter().any(|other| other.either_hand() == fact.either_hand()));
+    let [made, wanted] =
+        [end, &stage.world].map(|house| house.simulator().changes(start.simulator()));
+    let side_effects = made.iter().filter(|fact| {
+        !wanted
+            .iter()
+            .any(|other| other.either_hand() == fact.either_hand())
+    });
     let mut named = HashSet::new();
-    let objects =
-        gold.actions.iter().map(|action| (action.args.len(), action.args.iter().filter(|x| named.insert(*x)).count()));
-    Reference { objects: objects.collect(), side_effects: side_effects.count() }
+    let objects = gold.actions.iter().map(|action| {
+        (
+            action.args.len(),
+            action.args.iter().filter(|x| named.insert(*x)).count(),
+        )
+    });
+    Reference {
+        objects: objects.collect(),
+        side_effects: side_effects.count(),
+    }
 }

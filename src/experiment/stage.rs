@@ -22,7 +22,11 @@ impl<'a> Stage<'a> {
         let best = (protocol == Protocol::Official).then(|| entry.score(&start));
         Self {
             entry,
-            world: if best.is_some() { start.informed() } else { start },
+            world: if best.is_some() {
+                start.informed()
+            } else {
+                start
+            },
             snapshots: best.map(|_| Vec::new()),
             best,
         }
@@ -51,8 +55,13 @@ impl<'a> Stage<'a> {
         Ending::Finished
     }
 
-    fn attempt(&mut self, step: impl FnOnce(&mut Household) -> Result<StepId, Failure>) -> Result<StepId, Failure> {
-        let Some(snapshots) = &mut self.snapshots else { return step(&mut self.world) };
+    fn attempt(
+        &mut self,
+        step: impl FnOnce(&mut Household) -> Result<StepId, Failure>,
+    ) -> Result<StepId, Failure> {
+        let Some(snapshots) = &mut self.snapshots else {
+            return step(&mut self.world);
+        };
         let before = self.world.clone();
         step(&mut self.world)?;
         snapshots.push(before);
@@ -98,12 +107,18 @@ impl Environment for Stage<'_> {
     }
 
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
-        if self.best.is_some() { self.restore(step).then(Vec::new) } else { self.world.inverse(step) }
+        if self.best.is_some() {
+            self.restore(step).then(Vec::new)
+        } else {
+            self.world.inverse(step)
+        }
     }
 
     fn restore(&mut self, step: StepId) -> bool {
-        let before =
-            self.snapshots.as_mut().and_then(|snapshots| snapshots.drain(step.0.min(snapshots.len())..).next());
+        let before = self
+            .snapshots
+            .as_mut()
+            .and_then(|snapshots| snapshots.drain(step.0.min(snapshots.len())..).next());
         before.map(|before| self.world = before).is_some()
     }
 
@@ -133,12 +148,19 @@ mod tests {
     #[test]
     fn only_the_official_protocol_undoes_for_free() {
         let suite = Suite::load("household-dev", None).unwrap();
-        let (entry, script) = (&suite.entries[0], Script::parse("[Walk] <pot> (1)\n[Grab] <pot> (1)", false).unwrap());
+        let (entry, script) = (
+            &suite.entries[0],
+            Script::parse("[Walk] <pot> (1)\n[Grab] <pot> (1)", false).unwrap(),
+        );
         for (protocol, is_free) in [(Protocol::Official, true), (Protocol::Default, false)] {
-            let (mut stage, mut steps) = (Stage::new(entry, entry.household().unwrap(), protocol), 0);
+            let (mut stage, mut steps) =
+                (Stage::new(entry, entry.household().unwrap(), protocol), 0);
             let mut listener = |event| steps += usize::from(matches!(event, Event::Step { .. }));
             let mut agent = Agent::new(&mut stage, &mut listener);
-            script.actions.iter().for_each(|action| agent.act(action).unwrap());
+            script
+                .actions
+                .iter()
+                .for_each(|action| agent.act(action).unwrap());
             assert!(agent.correct(0, 1) && agent.observe(&[]).contains("holding nothing"));
             assert_eq!(steps == 2, is_free);
         }

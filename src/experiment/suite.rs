@@ -21,8 +21,14 @@ use crate::{
 
 pub(super) const BUILT_IN: [(&str, &str); 3] = [
     ("household", include_str!("../../suites/household.toml")),
-    ("household-dev", include_str!("../../suites/household-dev.toml")),
-    ("household-terse", include_str!("../../suites/household-terse.toml")),
+    (
+        "household-dev",
+        include_str!("../../suites/household-dev.toml"),
+    ),
+    (
+        "household-terse",
+        include_str!("../../suites/household-terse.toml"),
+    ),
 ];
 
 #[derive(Clone, Debug)]
@@ -68,11 +74,18 @@ impl Suite {
     pub fn load(name_or_path: &str, scenes: Option<&Path>) -> Result<Self> {
         let path = Path::new(name_or_path);
         let text = text::built_in_or_file("suite", name_or_path, &BUILT_IN)?;
-        let beside = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let beside = path
+            .parent()
+            .filter(|folder| *folder != Path::new(""))
+            .unwrap_or(Path::new("."));
         let upstream = beside.join("upstream/scenes");
         let folders = scenes.map_or_else(|| vec![beside, &upstream], |scenes| vec![scenes]);
         let name = stem(name_or_path);
-        let parse = if text::is_json(path, &text) { by_id::parse } else { by_class::parse };
+        let parse = if text::is_json(path, &text) {
+            by_id::parse
+        } else {
+            by_class::parse
+        };
         parse(&text, name, &folders)
             .and_then(Self::checked)
             .with_context(|| format!("cannot use the suite {name_or_path}"))
@@ -80,8 +93,25 @@ impl Suite {
 
     /// SHA-256 of every entry's id, task, start state, goals and reference plan.
     pub fn digest(&self) -> String {
-        let digest = |Entry { id, task, description, start, goals, actions, gold, .. }: &Entry| {
-            text::digest(&(id, task, description, start, goals, actions, gold.as_ref().map(|gold| &gold.actions)))
+        let digest = |Entry {
+                          id,
+                          task,
+                          description,
+                          start,
+                          goals,
+                          actions,
+                          gold,
+                          ..
+                      }: &Entry| {
+            text::digest(&(
+                id,
+                task,
+                description,
+                start,
+                goals,
+                actions,
+                gold.as_ref().map(|gold| &gold.actions),
+            ))
         };
         text::sha256(&self.entries.iter().map(digest).collect::<String>())
     }
@@ -108,7 +138,10 @@ impl Entry {
 
     /// The goals, for the labelled mode that shows them. `world` gets a name for each of their objects.
     pub fn goals(&self, world: &mut Household) -> Goals {
-        Goals { facts: world.wishes(&goal::one_way(&self.goals)), actions: self.actions.clone() }
+        Goals {
+            facts: world.wishes(&goal::one_way(&self.goals)),
+            actions: self.actions.clone(),
+        }
     }
 
     pub fn score(&self, end: &Household) -> Score {
@@ -116,7 +149,10 @@ impl Entry {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        ensure!(!self.goals.is_empty() || !self.actions.is_empty(), "it has no goals");
+        ensure!(
+            !self.goals.is_empty() || !self.actions.is_empty(),
+            "it has no goals"
+        );
         goal::check(&self.goals)
     }
 }
@@ -124,20 +160,31 @@ impl Entry {
 impl Script {
     /// Tries one of its actions.
     pub fn step(&self, action: &Action, world: &mut Household) -> Result<StepId, Failure> {
-        if self.node_ids { world.step_by_id(action) } else { world.step(action) }
+        if self.node_ids {
+            world.step_by_id(action)
+        } else {
+            world.step(action)
+        }
     }
 
     /// A script that gives a node id after every dot, as upstream's do, is run by those ids.
     pub(super) fn parse(script: &str, node_ids: bool) -> Result<Self> {
         let lines = parse_script(script)?;
-        let node_ids = node_ids || lines.iter().flat_map(|line| &line.node_ids).all(Option::is_some);
+        let node_ids = node_ids
+            || lines
+                .iter()
+                .flat_map(|line| &line.node_ids)
+                .all(Option::is_some);
         let actions = lines.into_iter().map(|mut line| {
             for (object, id) in line.action.args.iter_mut().zip(line.node_ids) {
                 object.number = id.filter(|_| node_ids).unwrap_or(object.number);
             }
             line.action
         });
-        Ok(Self { actions: actions.collect(), node_ids })
+        Ok(Self {
+            actions: actions.collect(),
+            node_ids,
+        })
     }
 }
 
@@ -154,10 +201,15 @@ pub(super) fn check_ids<'a>(ids: impl Iterator<Item = &'a str>) -> Result<()> {
 
 /// Loads a house file from the first folder that has it, with or without its extension.
 fn find_house(name: &str, folders: &[&Path]) -> Result<Graph> {
-    let mut paths =
-        folders.iter().flat_map(|folder| ["", ".json", ".toml"].map(|end| folder.join(format!("{name}{end}"))));
+    let mut paths = folders
+        .iter()
+        .flat_map(|folder| ["", ".json", ".toml"].map(|end| folder.join(format!("{name}{end}"))));
     let path = paths.find(|path| path.is_file()).with_context(|| {
-        let folders = folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(" or ");
+        let folders = folders
+            .iter()
+            .map(|folder| folder.display().to_string())
+            .collect::<Vec<_>>()
+            .join(" or ");
         format!("there is no house \"{name}\" in {folders}; give its folder with --scenes")
     })?;
     Graph::load(&path)
@@ -165,5 +217,7 @@ fn find_house(name: &str, folders: &[&Path]) -> Result<Graph> {
 
 /// A file's name without its folder and extension.
 pub(super) fn stem(path: &str) -> String {
-    Path::new(path).file_stem().map_or(path.into(), |stem| stem.to_string_lossy().into_owned())
+    Path::new(path)
+        .file_stem()
+        .map_or(path.into(), |stem| stem.to_string_lossy().into_owned())
 }

@@ -26,8 +26,8 @@ const BUILT_IN: [(&str, &str); 6] = [
 const MAX_ARMS: usize = 1000;
 const METHOD: &str = "method";
 const SHARED: [&str; 13] = [
-    "suite", "scenes", "split", "archive", "evolve", "seeds", "only", "repeats", "model", "quantize", "seed",
-    "prompts", "runs",
+    "suite", "scenes", "split", "archive", "evolve", "seeds", "only", "repeats", "model",
+    "quantize", "seed", "prompts", "runs",
 ];
 
 /// Conditions and `method` by name, each with a value or a list of values to sweep.
@@ -65,21 +65,34 @@ impl Experiment {
             // For the errors alone. The first checks the common settings even if the file names no method.
             experiment.arms(&[Player::Gold], &Map::new())?;
             experiment.arms(&[], &Map::new())?;
-            experiment.evolve.iter().try_for_each(Parameters::validate)?;
+            experiment
+                .evolve
+                .iter()
+                .try_for_each(Parameters::validate)?;
             let folder = Path::new(name_or_path).with_file_name("");
-            for path in
-                [&mut experiment.scenes, &mut experiment.prompts, &mut experiment.archive, &mut experiment.seeds]
-                    .into_iter()
-                    .flatten()
+            for path in [
+                &mut experiment.scenes,
+                &mut experiment.prompts,
+                &mut experiment.archive,
+                &mut experiment.seeds,
+            ]
+            .into_iter()
+            .flatten()
             {
                 *path = folder.join(&path);
             }
             // Either may be a name instead.
-            for (name, is_there) in
-                [(&mut experiment.suite, Path::is_file as fn(&Path) -> bool), (&mut experiment.model, Path::exists)]
-            {
-                let beside = name.as_ref().map(|name| folder.join(name)).filter(|path| is_there(path));
-                *name = beside.map(|path| path.to_string_lossy().into()).or(name.take());
+            for (name, is_there) in [
+                (&mut experiment.suite, Path::is_file as fn(&Path) -> bool),
+                (&mut experiment.model, Path::exists),
+            ] {
+                let beside = name
+                    .as_ref()
+                    .map(|name| folder.join(name))
+                    .filter(|path| is_there(path));
+                *name = beside
+                    .map(|path| path.to_string_lossy().into())
+                    .or(name.take());
             }
             anyhow::Ok(experiment)
         };
@@ -90,14 +103,27 @@ impl Experiment {
     /// file's runs, and one that has no run gets the common settings.
     pub fn arms(&self, players: &[Player], flags: &Map<String, Value>) -> Result<Vec<Arm>> {
         let (mut arms, plain) = (Vec::new(), [Sweep::new()]);
-        for run in if self.runs.is_empty() { &plain[..] } else { &self.runs } {
-            let named = run.get(METHOD).or(self.common.get(METHOD)).map(|names| values(names).iter().map(player));
+        for run in if self.runs.is_empty() {
+            &plain[..]
+        } else {
+            &self.runs
+        } {
+            let named = run
+                .get(METHOD)
+                .or(self.common.get(METHOD))
+                .map(|names| values(names).iter().map(player));
             ensure!(
-                named.as_ref().map_or(self.runs.is_empty(), |names| names.len() > 0),
+                named
+                    .as_ref()
+                    .map_or(self.runs.is_empty(), |names| names.len() > 0),
                 "a run has no method; add `method = ...`"
             );
-            let own = named.map_or_else(|| Ok(players.to_vec()), Iterator::collect::<Result<Vec<_>>>)?;
-            for player in own.into_iter().filter(|player| players.is_empty() || players.contains(player)) {
+            let own =
+                named.map_or_else(|| Ok(players.to_vec()), Iterator::collect::<Result<Vec<_>>>)?;
+            for player in own
+                .into_iter()
+                .filter(|player| players.is_empty() || players.contains(player))
+            {
                 self.expand(run, player, flags, &mut arms)?;
             }
         }
@@ -109,36 +135,75 @@ impl Experiment {
         Ok(arms)
     }
 
-    fn expand(&self, run: &Sweep, player: Player, flags: &Map<String, Value>, arms: &mut Vec<Arm>) -> Result<()> {
+    fn expand(
+        &self,
+        run: &Sweep,
+        player: Player,
+        flags: &Map<String, Value>,
+        arms: &mut Vec<Arm>,
+    ) -> Result<()> {
         let defaults = Conditions::default().to_map()?;
         let mut sweep: BTreeMap<_, _> = self.common.iter().chain(run).chain(flags).collect();
         sweep.retain(|name, _| *name != METHOD);
         for (&name, &value) in &sweep {
-            let known = defaults.keys().map(String::as_str).chain(SHARED).chain([METHOD]);
-            ensure!(!SHARED.contains(&name.as_str()), "`{name}` holds for all runs; put it above the first [[runs]]");
-            ensure!(defaults.contains_key(name), "there is no setting `{name}`{}", text::suggestion(name, known));
+            let known = defaults
+                .keys()
+                .map(String::as_str)
+                .chain(SHARED)
+                .chain([METHOD]);
+            ensure!(
+                !SHARED.contains(&name.as_str()),
+                "`{name}` holds for all runs; put it above the first [[runs]]"
+            );
+            ensure!(
+                defaults.contains_key(name),
+                "there is no setting `{name}`{}",
+                text::suggestion(name, known)
+            );
             ensure!(!values(value).is_empty(), "`{name}` has no value");
             for value in values(value) {
-                conditions(&defaults, [(name, value)]).with_context(|| format!("{name} = {value}"))?;
+                conditions(&defaults, [(name, value)])
+                    .with_context(|| format!("{name} = {value}"))?;
             }
         }
-        let size = sweep.values().fold(1_usize, |size, value| size.saturating_mul(values(value).len()));
-        ensure!(size.saturating_add(arms.len()) <= MAX_ARMS, "it has more than the limit of {MAX_ARMS} combinations");
+        let size = sweep.values().fold(1_usize, |size, value| {
+            size.saturating_mul(values(value).len())
+        });
+        ensure!(
+            size.saturating_add(arms.len()) <= MAX_ARMS,
+            "it has more than the limit of {MAX_ARMS} combinations"
+        );
 
-        for choice in sweep.values().map(|value| values(value)).multi_cartesian_product() {
+        for choice in sweep
+            .values()
+            .map(|value| values(value))
+            .multi_cartesian_product()
+        {
             let conditions = conditions(&defaults, sweep.keys().copied().zip(choice))?;
-            let mut arm = Arm { name: player.to_string(), player, conditions };
+            let mut arm = Arm {
+                name: player.to_string(),
+                player,
+                conditions,
+            };
             let settings = arm.settings(None)?;
-            let weighs_gold =
-                arm.conditions.gold_plan && settings.get("language").is_some_and(|source| source == "sampled");
-            ensure!(!weighs_gold, "a gold plan is not sampled, so it has no weight under `language = sampled`");
+            let weighs_gold = arm.conditions.gold_plan
+                && settings
+                    .get("language")
+                    .is_some_and(|source| source == "sampled");
+            ensure!(
+                !weighs_gold,
+                "a gold plan is not sampled, so it has no weight under `language = sampled`"
+            );
             // What the file varies names the folder. Anything else that changes is refused there.
-            let varies = |name: &String| run.contains_key(name) || self.common.get(name).is_some_and(Value::is_array);
+            let varies = |name: &String| {
+                run.contains_key(name) || self.common.get(name).is_some_and(Value::is_array)
+            };
             for (name, value) in settings.iter().filter(|(name, _)| varies(name)) {
                 arm.name += &format!(",{name}={}", text::plain(value));
             }
-            if !arms.iter().any(|other| other.player == player && other.settings(None).is_ok_and(|its| its == settings))
-            {
+            if !arms.iter().any(|other| {
+                other.player == player && other.settings(None).is_ok_and(|its| its == settings)
+            }) {
                 arms.push(arm);
             }
         }
@@ -147,13 +212,18 @@ impl Experiment {
 }
 
 fn values(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 fn player(name: &Value) -> Result<Player> {
-    let Some(name) = name.as_str() else { bail!("a method is a name in quotes, not {name}") };
+    let Some(name) = name.as_str() else {
+        bail!("a method is a name in quotes, not {name}")
+    };
     let known = Player::value_variants().iter().join(", ");
-    Player::from_str(name, true).map_err(|_| anyhow!("there is no method \"{name}\"; the methods are {known}"))
+    Player::from_str(name, true)
+        .map_err(|_| anyhow!("there is no method \"{name}\"; the methods are {known}"))
 }
 
 fn conditions<'a>(
@@ -161,7 +231,11 @@ fn conditions<'a>(
     changes: impl IntoIterator<Item = (&'a String, &'a Value)>,
 ) -> Result<Conditions> {
     let mut all = defaults.clone();
-    all.extend(changes.into_iter().map(|(name, value)| (name.clone(), value.clone())));
+    all.extend(
+        changes
+            .into_iter()
+            .map(|(name, value)| (name.clone(), value.clone())),
+    );
     let conditions: Conditions = serde_json::from_value(all.into())?;
     conditions.validate().map(|()| conditions)
 }

@@ -41,7 +41,11 @@ pub struct EntryFile {
 
 impl Default for SuiteFile {
     fn default() -> Self {
-        Self { format: FORMAT.into(), houses: BTreeMap::new(), entries: Vec::new() }
+        Self {
+            format: FORMAT.into(),
+            houses: BTreeMap::new(),
+            entries: Vec::new(),
+        }
     }
 }
 
@@ -53,7 +57,10 @@ impl SuiteFile {
             let house = format!("{split}-house-{number}");
             let made = generate(text::seed(&house), [5, 2][number % 2]);
             let (group, targets, containers) = made.tasks[task].clone();
-            let (id, start) = (format!("{split}-{:02}-{group}", task * HOUSES + number), made.start);
+            let (id, start) = (
+                format!("{split}-{:02}-{group}", task * HOUSES + number),
+                made.start,
+            );
             file.houses.insert(house.clone(), made.floor);
             file.entries.push(EntryFile {
                 id,
@@ -70,13 +77,31 @@ impl SuiteFile {
 
     pub fn cases(&self, name: &str) -> Result<Cases> {
         let map = |(name, floor): (&String, &Floor)| {
-            anyhow::Ok((name.clone(), Arc::new(Map::new(floor.clone()).with_context(|| format!("house {name}"))?)))
+            anyhow::Ok((
+                name.clone(),
+                Arc::new(Map::new(floor.clone()).with_context(|| format!("house {name}"))?),
+            ))
         };
-        let maps = self.houses.iter().map(map).collect::<Result<BTreeMap<_, _>>>()?;
-        let case = |EntryFile { id, split, group, house, start, targets, containers }: &EntryFile| {
+        let maps = self
+            .houses
+            .iter()
+            .map(map)
+            .collect::<Result<BTreeMap<_, _>>>()?;
+        let case = |EntryFile {
+                        id,
+                        split,
+                        group,
+                        house,
+                        start,
+                        targets,
+                        containers,
+                    }: &EntryFile| {
             let advice = text::suggestion(house, maps.keys().map(String::as_str));
-            let map = maps.get(house).with_context(|| format!("there is no house \"{house}\"{advice}"));
-            let scenario = map.and_then(|map| Scenario::new(map.clone(), *start, targets, containers));
+            let map = maps
+                .get(house)
+                .with_context(|| format!("there is no house \"{house}\"{advice}"));
+            let scenario =
+                map.and_then(|map| Scenario::new(map.clone(), *start, targets, containers));
             let scene = Scene::Transport(scenario.with_context(|| format!("entry {id}"))?);
             Ok(Case {
                 id: id.clone(),

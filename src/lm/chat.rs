@@ -11,7 +11,10 @@ use crate::text;
 
 /// The turns as plain text, for base models.
 const PLAIN: &str = include_str!("../../prompts/chat/plain.jinja");
-const BUILT_IN: [(&str, &str); 2] = [("plain", PLAIN), ("llama-2", include_str!("../../prompts/chat/llama-2.jinja"))];
+const BUILT_IN: [(&str, &str); 2] = [
+    ("plain", PLAIN),
+    ("llama-2", include_str!("../../prompts/chat/llama-2.jinja")),
+];
 
 /// The text of a built-in chat template or of a file.
 pub fn chat_template(name_or_path: &str) -> Result<String> {
@@ -30,8 +33,14 @@ impl Chat {
     /// `template` replaces the model's own.
     pub fn new(vocabulary: &Vocabulary, template: Option<String>) -> Result<Self> {
         let mut environment = Environment::new();
-        environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.set_syntax(
+            SyntaxConfig::builder()
+                .trim_blocks(true)
+                .lstrip_blocks(true)
+                .build()?,
+        );
+        environment
+            .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_function("raise_exception", |message: String| {
             Err::<(), _>(Error::new(ErrorKind::InvalidOperation, message))
         });
@@ -39,33 +48,63 @@ impl Chat {
         environment.add_global("eos_token", vocabulary.eos_text.clone());
         // A reply starts with its answer. And with no clock defined, Llama 3.2's template takes its fixed date.
         environment.add_global("enable_thinking", false);
-        let added = vocabulary.tokenizer.get_added_tokens_decoder().into_values();
-        let special = added.filter(|token| token.special).map(|token| token.content).collect();
-        Ok(Self { environment, template: template.or_else(|| vocabulary.chat_template.clone()), special })
+        let added = vocabulary
+            .tokenizer
+            .get_added_tokens_decoder()
+            .into_values();
+        let special = added
+            .filter(|token| token.special)
+            .map(|token| token.content)
+            .collect();
+        Ok(Self {
+            environment,
+            template: template.or_else(|| vocabulary.chat_template.clone()),
+            special,
+        })
     }
 
     pub fn prompt(&self, messages: &[Message]) -> Result<Prompt> {
-        let as_text = |message: &Message| Message { role: message.role, content: self.as_text(&message.content) };
+        let as_text = |message: &Message| Message {
+            role: message.role,
+            content: self.as_text(&message.content),
+        };
         let mut messages: Vec<_> = messages.iter().map(as_text).collect();
         let begun = messages.pop_if(|last| last.role == Role::Assistant);
         let mut text = self.render(&messages, true);
         // Mistral's early templates refuse a system turn.
-        if text.is_err() && matches!(&messages[..], [system, _, ..] if system.role == Role::System) {
+        if text.is_err() && matches!(&messages[..], [system, _, ..] if system.role == Role::System)
+        {
             let system = messages.remove(0);
             messages[0].content = format!("{}\n\n{}", system.content, messages[0].content);
             text = self.render(&messages, true);
         }
-        let text = text.context("the model's chat template failed; --chat-template can replace it")?;
+        let text =
+            text.context("the model's chat template failed; --chat-template can replace it")?;
 
         // Whether a reply starts with a space shows only where the template writes one.
         let text = text.trim_end_matches(' ').to_owned();
-        messages.push(Message { role: Role::Assistant, content: "?".into() });
-        let spaced = self
-            .render(&messages, false)
-            .is_ok_and(|whole| whole.rsplit_once('?').is_some_and(|(before, _)| before.ends_with(' ')));
-        let prompt = Prompt { text, is_chat: self.source() != PLAIN, spaced };
-        let Some(begun) = begun else { return Ok(prompt) };
-        Ok(Prompt { text: format!("{}{}{}", prompt.text, prompt.space(), begun.content), spaced: false, ..prompt })
+        messages.push(Message {
+            role: Role::Assistant,
+            content: "?".into(),
+        });
+        let spaced = self.render(&messages, false).is_ok_and(|whole| {
+            whole
+                .rsplit_once('?')
+                .is_some_and(|(before, _)| before.ends_with(' '))
+        });
+        let prompt = Prompt {
+            text,
+            is_chat: self.source() != PLAIN,
+            spaced,
+        };
+        let Some(begun) = begun else {
+            return Ok(prompt);
+        };
+        Ok(Prompt {
+            text: format!("{}{}{}", prompt.text, prompt.space(), begun.content),
+            spaced: false,
+            ..prompt
+        })
     }
 
     fn source(&self) -> &str {
@@ -73,14 +112,19 @@ impl Chat {
     }
 
     fn render(&self, messages: &[Message], add_generation_prompt: bool) -> Result<String, Error> {
-        self.environment.render_str(self.source(), context!(messages => Serde(messages), add_generation_prompt))
+        self.environment.render_str(
+            self.source(),
+            context!(messages => Serde(messages), add_generation_prompt),
+        )
     }
 
     /// Keeps a control token's spelling inside a message from becoming that token, by a zero-width space.
     fn as_text(&self, content: &str) -> String {
-        self.special.iter().fold(content.to_owned(), |content, token| {
-            let (first, rest) = token.split_at(token.ceil_char_boundary(1));
-            content.replace(token, &format!("{first}\u{200b}{rest}"))
-        })
+        self.special
+            .iter()
+            .fold(content.to_owned(), |content, token| {
+                let (first, rest) = token.split_at(token.ceil_char_boundary(1));
+                content.replace(token, &format!("{first}\u{200b}{rest}"))
+            })
     }
 }

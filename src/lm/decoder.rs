@@ -39,26 +39,61 @@ struct Layer {
 
 impl Decoder {
     /// `slots` is the number of tokens that the KV cache holds.
-    pub fn load(ops: Ops, config: Config, checkpoint: &Checkpoint, int8: bool, slots: usize) -> Result<Self> {
-        let Config { hidden, intermediate, heads, vocabulary, .. } = config;
+    pub fn load(
+        ops: Ops,
+        config: Config,
+        checkpoint: &Checkpoint,
+        int8: bool,
+        slots: usize,
+    ) -> Result<Self> {
+        let Config {
+            hidden,
+            intermediate,
+            heads,
+            vocabulary,
+            ..
+        } = config;
         let (query, kv) = (heads.query * heads.dim, heads.kv * heads.dim);
         let norm = |prefix: &str, name: &str, width: usize| {
             let weights = checkpoint.vector(&format!("{prefix}{name}.weight"), width)?;
-            anyhow::Ok(Norm { weights: Vector::new(ops, weights)?, epsilon: config.norm_epsilon })
+            anyhow::Ok(Norm {
+                weights: Vector::new(ops, weights)?,
+                epsilon: config.norm_epsilon,
+            })
         };
         let linear = |prefix: &str, parts: &[(&str, usize)], inputs: usize| {
             let matrix = |&(name, outputs): &(&str, usize)| {
                 checkpoint.get(&format!("{prefix}{name}.weight"), &[outputs, inputs])
             };
-            Linear::new(ops, &parts.iter().map(matrix).collect::<Result<Vec<_>>>()?, int8)
+            Linear::new(
+                ops,
+                &parts.iter().map(matrix).collect::<Result<Vec<_>>>()?,
+                int8,
+            )
         };
         let layer = |(index, &window): (usize, &Option<usize>)| {
-            let [layer, attention, mlp] = ["", "self_attn.", "mlp."].map(|part| format!("model.layers.{index}.{part}"));
+            let [layer, attention, mlp] =
+                ["", "self_attn.", "mlp."].map(|part| format!("model.layers.{index}.{part}"));
             let projections = [("q_proj", query), ("k_proj", kv), ("v_proj", kv)];
-            let bias =
-                |&(name, outputs): &(&str, usize)| checkpoint.vector(&format!("{attention}{name}.bias"), outputs);
-            let bias = || Vector::new(ops, projections.iter().map(bias).collect::<Result<Vec<_>>>()?.concat());
-            let norms = || anyhow::Ok([norm(&attention, "q_norm", heads.dim)?, norm(&attention, "k_norm", heads.dim)?]);
+            let bias = |&(name, outputs): &(&str, usize)| {
+                checkpoint.vector(&format!("{attention}{name}.bias"), outputs)
+            };
+            let bias = || {
+                Vector::new(
+                    ops,
+                    projections
+                        .iter()
+                        .map(bias)
+                        .collect::<Result<Vec<_>>>()?
+                        .concat(),
+                )
+            };
+            let norms = || {
+                anyhow::Ok([
+                    norm(&attention, "q_norm", heads.dim)?,
+                    norm(&attention, "k_norm", heads.dim)?,
+                ])
+            };
             anyhow::Ok(Layer {
                 attention_norm: norm(&layer, "input_layernorm", hidden)?,
                 qkv_projection: linear(&attention, &projections, hidden)?,
@@ -70,37 +105,70 @@ impl Decoder {
                 cache: LayerCache::new(ops, heads, window, slots)?,
                 output: linear(&attention, &[("o_proj", hidden)], query)?,
                 mlp_norm: norm(&layer, "post_attention_layernorm", hidden)?,
-                gate_up: linear(&mlp, &[("gate_proj", intermediate), ("up_proj", intermediate)], hidden)?,
+                gate_up: linear(
+                    &mlp,
+                    &[("gate_proj", intermediate), ("up_proj", intermediate)],
+                    hidden,
+                )?,
                 down: linear(&mlp, &[("down_proj", hidden)], intermediate)?,
             })
         };
         // Some fine-tunes have a head of their own although their config says tied.
         let has_head = !config.tied || checkpoint.has("lm_head.weight");
         let layers: Vec<Layer> = config.windows.iter().enumerate().map(layer).try_collect()?;
-        let linears =
-            layers.iter().flat_map(|layer| [&layer.qkv_projection, &layer.output, &layer.gate_up, &layer.down]);
+        let linears = layers.iter().flat_map(|layer| {
+            [
+                &layer.qkv_projection,
+                &layer.output,
+                &layer.gate_up,
+                &layer.down,
+            ]
+        });
         let input = linears.map(Linear::input).all_equal_value().ok().flatten();
         Ok(Self {
             ops,
             frequencies: Tensor::new(&config.frequencies[..], ops.device())?.unsqueeze(0)?,
-            workspace: ops.gpu().map(|gpu| Workspace::new(ops, gpu, &config, input).map(Mutex::new)).transpose()?,
+            workspace: ops
+                .gpu()
+                .map(|gpu| Workspace::new(ops, gpu, &config, input).map(Mutex::new))
+                .transpose()?,
             embedding: linear("model.", &[("embed_tokens", vocabulary)], hidden)?,
             layers,
             norm: norm("model.", "norm", hidden)?,
-            head: has_head.then(|| linear("", &[("lm_head", vocabulary)], hidden)).transpose()?,
+            head: has_head
+                .then(|| linear("", &[("lm_head", vocabulary)], hidden))
+                .transpose()?,
             config,
         })
     }
 
     /// Caches the keys and values of every row, and returns the last hidden state of the `wanted` rows, if any.
-    pub fn forward(&self, batch: &mut Batch, tokens: &[Token], wanted: &[u32]) -> Result<Option<Tensor>> {
-        let (x, rotation) = (self.embedding.rows(tokens)?, self.rotation(batch.positions())?);
+    pub fn forward(
+        &self,
+        batch: &mut Batch,
+        tokens: &[Token],
+        wanted: &[u32],
+    ) -> Result<Option<Tensor>> {
+        let (x, rotation) = (
+            self.embedding.rows(tokens)?,
+            self.rotation(batch.positions())?,
+        );
         let x = match &self.workspace {
-            None => self.layers(batch, Buffers::new(x, rotation, &self.config, DType::F32)?, Some(wanted))?,
+            None => self.layers(
+                batch,
+                Buffers::new(x, rotation, &self.config, DType::F32)?,
+                Some(wanted),
+            )?,
             Some(workspace) => {
                 let mut workspace = workspace.lock().unwrap_or_else(PoisonError::into_inner);
-                let x = workspace.run(batch, [x, rotation], |batch, buffers| self.layers(batch, buffers, None))?;
-                if wanted.is_empty() { x } else { x.index_select(&Tensor::new(wanted, x.device())?, 0)? }
+                let x = workspace.run(batch, [x, rotation], |batch, buffers| {
+                    self.layers(batch, buffers, None)
+                })?;
+                if wanted.is_empty() {
+                    x
+                } else {
+                    x.index_select(&Tensor::new(wanted, x.device())?, 0)?
+                }
             }
         };
         if wanted.is_empty() {
@@ -117,10 +185,13 @@ impl Decoder {
         for (index, layer) in self.layers.iter().enumerate() {
             layer.attention_norm.forward(ops, &rows.x, &rows.normed)?;
             layer.qkv_projection.forward(&rows.normed, &rows.qkv)?;
-            layer.qkv.finish(ops, batch, &rows.rotation, &rows.qkv, &layer.cache)?;
+            layer
+                .qkv
+                .finish(ops, batch, &rows.rotation, &rows.qkv, &layer.cache)?;
 
             // Past the last keys and values, only rows whose logits are wanted matter.
-            let wanted = wanted.filter(|wanted| index + 1 == self.layers.len() && wanted.len() < batch.len());
+            let wanted = wanted
+                .filter(|wanted| index + 1 == self.layers.len() && wanted.len() < batch.len());
             if wanted.is_some_and(<[u32]>::is_empty) {
                 break;
             }
@@ -141,16 +212,24 @@ impl Decoder {
 
     /// `(rows, vocabulary)`, or a column for each token of `only`, which is in ascending order.
     pub fn logits(&self, hidden: &Tensor, only: Option<&[Token]>) -> Result<Tensor> {
-        let (head, width) =
-            (self.head.as_ref().unwrap_or(&self.embedding), only.map_or(self.config.vocabulary, <[Token]>::len));
+        let (head, width) = (
+            self.head.as_ref().unwrap_or(&self.embedding),
+            only.map_or(self.config.vocabulary, <[Token]>::len),
+        );
         let logits = Tensor::zeros((hidden.dim(0)?, width), DType::F32, hidden.device())?;
-        only.map_or_else(|| head.forward(hidden, &logits), |tokens| head.forward_some(hidden, tokens, &logits))?;
+        only.map_or_else(
+            || head.forward(hidden, &logits),
+            |tokens| head.forward_some(hidden, tokens, &logits),
+        )?;
         Ok(logits)
     }
 
     /// For each position, the cosines and then the sines. In f32, as half precision cannot count positions.
     fn rotation(&self, positions: &[usize]) -> Result<Tensor> {
-        let positions = Tensor::from_iter(positions.iter().map(|&position| position as f32), self.ops.device())?;
+        let positions = Tensor::from_iter(
+            positions.iter().map(|&position| position as f32),
+            self.ops.device(),
+        )?;
         let angles = positions.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
         Ok(Tensor::cat(&[angles.cos()?, angles.sin()?], 1)?.contiguous()?)
     }

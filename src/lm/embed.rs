@@ -24,10 +24,15 @@ pub struct Bert {
 
 impl Bert {
     pub fn load(folder: &Path) -> Result<Self> {
-        let config: Config = read_json(&folder.join("config.json")).context("the embedder must be a BERT model")?;
+        let config: Config =
+            read_json(&folder.join("config.json")).context("the embedder must be a BERT model")?;
         let files = ModelFiles::open(folder)?;
-        let weights = VarBuilder::from_tensors(files.checkpoint()?.load_all()?, DType::F32, &Device::Cpu);
-        let (model, positions) = (BertModel::load(weights, &config)?, config.max_position_embeddings);
+        let weights =
+            VarBuilder::from_tensors(files.checkpoint()?.load_all()?, DType::F32, &Device::Cpu);
+        let (model, positions) = (
+            BertModel::load(weights, &config)?,
+            config.max_position_embeddings,
+        );
         Ok(Self {
             model,
             tokenizer: files.vocabulary()?.tokenizer,
@@ -44,15 +49,24 @@ impl Bert {
 
     /// One text at a time, so that its vector does not depend on the others.
     fn embed_one(&self, text: &str) -> Result<Vec<f32>> {
-        let encoding = self.tokenizer.encode_fast(text, true).map_err(anyhow::Error::from_boxed)?;
+        let encoding = self
+            .tokenizer
+            .encode_fast(text, true)
+            .map_err(anyhow::Error::from_boxed)?;
         let (length, positions) = (encoding.len(), self.positions);
         anyhow::ensure!(
             length <= positions,
             "a text of {length} tokens is too long to embed; the limit is {positions}"
         );
         let tokens = Tensor::new(encoding.get_ids(), &Device::Cpu)?.unsqueeze(0)?;
-        let mean = self.model.forward(&tokens, &tokens.zeros_like()?, None)?.squeeze(0)?.mean(0)?;
-        Ok(mean.broadcast_div(&mean.sqr()?.sum_all()?.sqrt()?)?.to_vec1()?)
+        let mean = self
+            .model
+            .forward(&tokens, &tokens.zeros_like()?, None)?
+            .squeeze(0)?
+            .mean(0)?;
+        Ok(mean
+            .broadcast_div(&mean.sqr()?.sum_all()?.sqrt()?)?
+            .to_vec1()?)
     }
 }
 

@@ -80,12 +80,23 @@ impl Engine {
     fn load_with(ops: Ops, path: &Path, options: &Options) -> Result<Self> {
         let (files, free_before) = (ModelFiles::open(path)?, ops.free_device_bytes()?);
         let (config, checkpoint) = (files.config()?, files.checkpoint()?);
-        ops.gpu().map(|_| Gpu::attention(config.heads.dim)).transpose()?;
-        let kv_cache_bytes =
-            options.kv_cache_bytes.min(memory_left(ops, &config, checkpoint.bytes(ops, options.int8)?)?);
+        ops.gpu()
+            .map(|_| Gpu::attention(config.heads.dim))
+            .transpose()?;
+        let kv_cache_bytes = options.kv_cache_bytes.min(memory_left(
+            ops,
+            &config,
+            checkpoint.bytes(ops, options.int8)?,
+        )?);
         let threads = options.threads.map_or(0, NonZeroUsize::get);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().context("cannot start the threads")?;
-        let (capacity, context) = ((kv_cache_bytes / config.kv_bytes()).min(Slot::MAX as usize), config.context);
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .context("cannot start the threads")?;
+        let (capacity, context) = (
+            (kv_cache_bytes / config.kv_bytes()).min(Slot::MAX as usize),
+            config.context,
+        );
         let (text, decoder) = pool.join(
             || {
                 let vocabulary = files.vocabulary()?;
@@ -98,7 +109,10 @@ impl Engine {
                 let checks = check_for(ops, 0, options.int8 || checkpoint.is_quantized())?;
                 if let Some(wrong) = checks.iter().find(|check| !check.ok) {
                     let (kernel, operation) = (ops.kernel(), &wrong.operation);
-                    bail!("the {kernel} kernels give wrong results here ({operation}); {}", ops.advice());
+                    bail!(
+                        "the {kernel} kernels give wrong results here ({operation}); {}",
+                        ops.advice()
+                    );
                 }
                 Decoder::load(ops, config.clone(), &checkpoint, options.int8, capacity)
             },
@@ -178,15 +192,26 @@ impl Engine {
     pub(super) fn encode(&self, prompt: &Prompt) -> Result<Vec<Token>> {
         let (bytes, context) = (prompt.text.len(), self.context);
         let fits = bytes <= context.saturating_mul(self.tokenizer.longest);
-        ensure!(fits, "a prompt of {bytes} bytes cannot fit the model's context of {context} tokens; shorten it");
+        ensure!(
+            fits,
+            "a prompt of {bytes} bytes cannot fit the model's context of {context} tokens; shorten it"
+        );
         self.tokenizer.encode(prompt, None)
     }
 
     /// Refuses a call that could outgrow the context or the cache. Nothing is ever truncated.
     pub(super) fn admit(&self, prompt: usize, new: usize) -> Result<()> {
-        let Self { context, capacity, .. } = *self;
-        let (total, need) = (prompt.saturating_add(new), format!("a prompt of {prompt} tokens and up to {new} more"));
-        ensure!(prompt > 0, "the prompt is empty; the model needs at least one token to continue");
+        let Self {
+            context, capacity, ..
+        } = *self;
+        let (total, need) = (
+            prompt.saturating_add(new),
+            format!("a prompt of {prompt} tokens and up to {new} more"),
+        );
+        ensure!(
+            prompt > 0,
+            "the prompt is empty; the model needs at least one token to continue"
+        );
         ensure!(
             total <= context,
             "{need} do not fit the model's context of {context}; shorten the prompt or ask for fewer"
@@ -207,7 +232,10 @@ fn memory_left(ops: Ops, config: &Config, weights: usize) -> Result<usize> {
         Some(free) => (free, weights + RESERVE + Workspace::bytes(ops, config)),
         None => (host_memory(), weights + RESERVE),
     };
-    let ([has, needs], device) = ([available, needed].map(|bytes| bytes as f64 / 1e9), ops.device_name());
+    let ([has, needs], device) = (
+        [available, needed].map(|bytes| bytes as f64 / 1e9),
+        ops.device_name(),
+    );
     ensure!(
         available > needed,
         "the model needs {needs:.1} GB of memory, but {has:.1} GB is available ({device}); try --quantize int8, a GGUF file or a smaller model"
@@ -219,7 +247,9 @@ fn host_memory() -> usize {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     // A container's page cache counts as used, but gives way.
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| {
+        limits.total_memory.saturating_sub(limits.rss)
+    });
     system.available_memory().min(limit) as usize
 }
 
@@ -231,25 +261,61 @@ mod tests {
     /// The same bucket comes up more than twice, so it runs directly, is recorded, and is replayed on other rows.
     #[test]
     fn a_model_on_the_emulated_gpu_scores_and_samples_as_on_the_cpu() {
-        let options = Options { kv_cache_bytes: 1 << 20, ..Options::default() };
+        let options = Options {
+            kv_cache_bytes: 1 << 20,
+            ..Options::default()
+        };
         let [gpu, cpu] = [Ops::emulated_gpu(), Ops::new(Some(Kernel::Plain)).unwrap()].map(|ops| {
             let engine = Engine::load_with(ops, Path::new("random:tiny"), &options).unwrap();
-            let (session, prompt) = (engine.session(), "Walk to the table, 0123456789. ".repeat(17));
+            let (session, prompt) = (
+                engine.session(),
+                "Walk to the table, 0123456789. ".repeat(17),
+            );
             let mut results = Vec::new();
-            for choices in [["12", "34"], ["567", "89"], ["3210", "32"], ["77", "888"], ["999", "444"], ["6543", "0"]] {
-                results.extend(session.score(&prompt.as_str().into(), &choices.map(String::from)).unwrap());
+            for choices in [
+                ["12", "34"],
+                ["567", "89"],
+                ["3210", "32"],
+                ["77", "888"],
+                ["999", "444"],
+                ["6543", "0"],
+            ] {
+                results.extend(
+                    session
+                        .score(&prompt.as_str().into(), &choices.map(String::from))
+                        .unwrap(),
+                );
             }
-            let sampling =
-                Sampling { temperature: 0.0, max_tokens: 4, grammar: Some("[a-c]{9}".into()), ..Sampling::default() };
+            let sampling = Sampling {
+                temperature: 0.0,
+                max_tokens: 4,
+                grammar: Some("[a-c]{9}".into()),
+                ..Sampling::default()
+            };
             results.push(session.sample(&prompt.into(), &sampling).unwrap()[0].logprob);
             results
         });
-        assert!(gpu.iter().zip(&cpu).all(|(gpu, cpu)| (gpu - cpu).abs() < 2e-3), "{gpu:?}\n{cpu:?}");
+        assert!(
+            gpu.iter()
+                .zip(&cpu)
+                .all(|(gpu, cpu)| (gpu - cpu).abs() < 2e-3),
+            "{gpu:?}\n{cpu:?}"
+        );
     }
 
     #[test]
     fn a_model_that_does_not_fit_the_gpu_is_refused_with_the_numbers() {
-        let refusal = Engine::load_with(Ops::emulated_gpu(), Path::new("random:llama-2-7b"), &Options::default()).err();
-        assert!(refusal.unwrap().to_string().contains("needs 14.7 GB of memory, but 4.3 GB is available"));
+        let refusal = Engine::load_with(
+            Ops::emulated_gpu(),
+            Path::new("random:llama-2-7b"),
+            &Options::default(),
+        )
+        .err();
+        assert!(
+            refusal
+                .unwrap()
+                .to_string()
+                .contains("needs 14.7 GB of memory, but 4.3 GB is available")
+        );
     }
 }

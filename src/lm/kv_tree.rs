@@ -44,7 +44,13 @@ pub enum Found {
 
 impl KvTree {
     pub fn new(capacity: usize) -> Self {
-        Self { capacity, nodes: Vec::new(), children: FxHashMap::default(), cursor: 0, clock: 0 }
+        Self {
+            capacity,
+            nodes: Vec::new(),
+            children: FxHashMap::default(),
+            cursor: 0,
+            clock: 0,
+        }
     }
 
     pub fn capacity(&self) -> usize {
@@ -70,10 +76,17 @@ impl KvTree {
             return Found::Full;
         }
         let above = parent.and_then(|parent| self.nodes[parent as usize].as_mut());
-        let (depth, run) = above.map_or((0, 1), |above| (above.depth + 1, take(&mut above.run) + 1));
+        let (depth, run) =
+            above.map_or((0, 1), |above| (above.depth + 1, take(&mut above.run) + 1));
         let slot = self.place(parent, run);
-        self.nodes.resize_with(self.nodes.len().max(slot + 1), || None);
-        self.nodes[slot] = Some(Node { key, depth, run, used: self.clock });
+        self.nodes
+            .resize_with(self.nodes.len().max(slot + 1), || None);
+        self.nodes[slot] = Some(Node {
+            key,
+            depth,
+            run,
+            used: self.clock,
+        });
         self.children.insert(key, slot as Slot);
         Found::New(slot as Slot)
     }
@@ -85,26 +98,43 @@ impl KvTree {
     }
 
     fn touch(&mut self, slot: Slot) {
-        self.nodes[slot as usize].iter_mut().for_each(|node| node.used = self.clock);
+        self.nodes[slot as usize]
+            .iter_mut()
+            .for_each(|node| node.used = self.clock);
     }
 
     /// Sequences that grow in step would interleave, and attention reads scattered keys far more slowly. So a token
     /// goes behind its parent, or else where there is room for as many again as its `run` has.
     fn place(&mut self, parent: Option<Slot>, run: usize) -> usize {
-        let is_free = |slot: &usize| *slot < self.capacity && self.nodes.get(*slot).is_none_or(Option::is_none);
-        parent.map(|parent| parent as usize + 1).filter(is_free).unwrap_or_else(|| {
-            let slot = (self.cursor..self.capacity).chain(0..self.cursor).find(is_free).expect("the tree is not full");
-            self.cursor = slot + run.min(ROOM);
-            slot
-        })
+        let is_free = |slot: &usize| {
+            *slot < self.capacity && self.nodes.get(*slot).is_none_or(Option::is_none)
+        };
+        parent
+            .map(|parent| parent as usize + 1)
+            .filter(is_free)
+            .unwrap_or_else(|| {
+                let slot = (self.cursor..self.capacity)
+                    .chain(0..self.cursor)
+                    .find(is_free)
+                    .expect("the tree is not full");
+                self.cursor = slot + run.min(ROOM);
+                slot
+            })
     }
 
     /// Frees the least recently used sixteenth, so that one sort serves many tokens.
     /// Among equals the deepest go first, so no node outlives its parent.
     fn evict(&mut self) {
-        let idle = self.nodes.iter_mut().filter(|node| node.as_ref().is_some_and(|node| node.used < self.clock));
-        let idle = idle.sorted_by_key(|node| node.as_ref().map(|node| (node.used, Reverse(node.depth))));
-        for node in idle.take(self.capacity.div_ceil(16)).filter_map(Option::take) {
+        let idle = self
+            .nodes
+            .iter_mut()
+            .filter(|node| node.as_ref().is_some_and(|node| node.used < self.clock));
+        let idle =
+            idle.sorted_by_key(|node| node.as_ref().map(|node| (node.used, Reverse(node.depth))));
+        for node in idle
+            .take(self.capacity.div_ceil(16))
+            .filter_map(Option::take)
+        {
             self.children.remove(&node.key);
         }
     }
@@ -123,7 +153,9 @@ mod tests {
         let (mut tree, mut contents, mut hits) = (KvTree::new(40), FxHashMap::default(), 0);
         for _ in 0..5000 {
             tree.hold_only(&[]);
-            let tokens: Vec<Token> = (0..random.next_u32() % 12).map(|_| random.next_u32() % 2).collect();
+            let tokens: Vec<Token> = (0..random.next_u32() % 12)
+                .map(|_| random.next_u32() % 2)
+                .collect();
             let mut parent = None;
             for end in 1..=tokens.len() {
                 parent = Some(match tree.descend(parent, tokens[end - 1]) {
@@ -148,21 +180,35 @@ mod tests {
         let (mut tree, mut paths) = (KvTree::new(10_000), vec![Vec::<Slot>::new(); 10]);
         for (_, token) in itertools::iproduct!(0..200, 0..10) {
             let path = &mut paths[token as usize];
-            let Found::New(slot) = tree.descend(path.last().copied(), token) else { panic!("each token is new") };
+            let Found::New(slot) = tree.descend(path.last().copied(), token) else {
+                panic!("each token is new")
+            };
             path.push(slot);
         }
         for path in paths {
-            assert!(path.chunk_by(|a, b| a + 1 == *b).count() <= 5 + 200 / ROOM + 1, "{path:?}");
-            assert!(path.iter().all(|&slot| (slot as usize) < 10 * (200 + ROOM)), "{path:?}");
+            assert!(
+                path.chunk_by(|a, b| a + 1 == *b).count() <= 5 + 200 / ROOM + 1,
+                "{path:?}"
+            );
+            assert!(
+                path.iter().all(|&slot| (slot as usize) < 10 * (200 + ROOM)),
+                "{path:?}"
+            );
         }
     }
 
     #[test]
     fn held_nodes_stay_and_the_least_recently_used_go() {
         let mut tree = KvTree::new(2);
-        assert_eq!([1, 2, 3].map(|token| tree.descend(None, token)), [Found::New(0), Found::New(1), Found::Full]);
+        assert_eq!(
+            [1, 2, 3].map(|token| tree.descend(None, token)),
+            [Found::New(0), Found::New(1), Found::Full]
+        );
         tree.hold_only(&[0]);
         tree.hold_only(&[]);
-        assert_eq!([3, 1].map(|token| tree.descend(None, token)), [Found::New(1), Found::Cached(0)]);
+        assert_eq!(
+            [3, 1].map(|token| tree.descend(None, token)),
+            [Found::New(1), Found::Cached(0)]
+        );
     }
 }

@@ -26,15 +26,24 @@ struct Generations {
 
 impl Memo {
     /// The earlier answer to an equal request, or else that of `ask`.
-    pub fn recall(&self, request: Request, ask: impl FnOnce(Request) -> Result<Answer>) -> Result<Answer> {
-        let (key, lock) = (key(&request), || self.0.lock().unwrap_or_else(PoisonError::into_inner));
+    pub fn recall(
+        &self,
+        request: Request,
+        ask: impl FnOnce(Request) -> Result<Answer>,
+    ) -> Result<Answer> {
+        let (key, lock) = (key(&request), || {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        });
         let known = |memo: &Generations| memo.young.get(&key).or(memo.old.get(&key)).cloned();
         if let Some(answer) = known(&lock()) {
             return Ok(answer);
         }
         let (answer, mut memo) = (ask(request)?, lock());
         if memo.readings > GENERATION {
-            *memo = Generations { old: take(&mut memo.young), ..Generations::default() };
+            *memo = Generations {
+                old: take(&mut memo.young),
+                ..Generations::default()
+            };
         }
         memo.readings += answer.readings.iter().map(Vec::len).sum::<usize>();
         memo.young.insert(key, answer.clone());
@@ -57,7 +66,9 @@ fn key(request: &Request) -> [u8; 32] {
             Readout::Draw(draw) => {
                 part(3, bytemuck::cast_slice(&draw.uniforms));
                 part(4, bytemuck::cast_slice(&[draw.temperature, draw.top_p]));
-                draw.allowed.iter().for_each(|allowed| part(5, bytemuck::cast_slice(allowed)));
+                draw.allowed
+                    .iter()
+                    .for_each(|allowed| part(5, bytemuck::cast_slice(allowed)));
             }
         }
     }

@@ -78,7 +78,11 @@ pub struct Prompt {
 
 impl<T: Into<String>> From<T> for Prompt {
     fn from(text: T) -> Self {
-        Self { text: text.into(), is_chat: false, spaced: false }
+        Self {
+            text: text.into(),
+            is_chat: false,
+            spaced: false,
+        }
     }
 }
 
@@ -162,7 +166,10 @@ pub struct Tokens {
 
 impl std::iter::Sum for Tokens {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self { billed: a.billed + b.billed, computed: a.computed + b.computed })
+        all.fold(Self::default(), |a, b| Self {
+            billed: a.billed + b.billed,
+            computed: a.computed + b.computed,
+        })
     }
 }
 
@@ -170,7 +177,10 @@ impl std::iter::Sum for Tokens {
 pub fn probabilities(logprobs: &[f64]) -> Vec<f64> {
     let peak = logprobs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let total: f64 = logprobs.iter().map(|logprob| (logprob - peak).exp()).sum();
-    logprobs.iter().map(|logprob| (logprob - peak).exp() / total).collect()
+    logprobs
+        .iter()
+        .map(|logprob| (logprob - peak).exp() / total)
+        .collect()
 }
 
 fn shared_prefix(a: &[Token], b: &[Token]) -> usize {

@@ -40,7 +40,12 @@ pub struct Answer {
 impl Request {
     /// At most how many slots the request holds.
     pub fn footprint(&self) -> usize {
-        self.prompt.len() + self.queries.iter().map(|query| query.tail.len()).sum::<usize>()
+        self.prompt.len()
+            + self
+                .queries
+                .iter()
+                .map(|query| query.tail.len())
+                .sum::<usize>()
     }
 }
 
@@ -86,8 +91,10 @@ impl Model {
     /// Visits the queries in sorted order, which is depth first. A node becomes a row if it is not cached or if its
     /// logits are wanted and its state was not kept, and only once, whoever passes through it.
     fn walk(&mut self, requests: &[Request]) -> Result<Vec<Answer>> {
-        let blank =
-            |request: &Request| Answer { readings: vec![Vec::new(); request.queries.len()], ..Answer::default() };
+        let blank = |request: &Request| Answer {
+            readings: vec![Vec::new(); request.queries.len()],
+            ..Answer::default()
+        };
         let mut answers: Vec<Answer> = requests.iter().map(blank).collect();
         let (mut pass, mut path) = (Pass::default(), Vec::new());
         self.tree.hold_only(&[]);
@@ -95,16 +102,23 @@ impl Model {
             let mut before: Option<&[Token]> = None;
             for (query, Query { tail, readout }) in sorted(&request.queries, |query| &query.tail) {
                 let length = request.prompt.len() + tail.len();
-                let shared = before.map_or(0, |before| request.prompt.len() + shared_prefix(before, tail));
+                let shared = before.map_or(0, |before| {
+                    request.prompt.len() + shared_prefix(before, tail)
+                });
                 path.truncate(shared.min(length - 1));
                 while path.len() < length {
-                    let token =
-                        *request.prompt.get(path.len()).unwrap_or_else(|| &tail[path.len() - request.prompt.len()]);
+                    let token = *request
+                        .prompt
+                        .get(path.len())
+                        .unwrap_or_else(|| &tail[path.len() - request.prompt.len()]);
                     let (slot, new) = match self.tree.descend(path.last().copied(), token) {
                         Found::Cached(slot) => (slot, false),
                         Found::New(slot) => (slot, true),
                         Found::Full => {
-                            ensure!(path.len() < self.tree.capacity(), "{length} tokens do not fit the KV cache");
+                            ensure!(
+                                path.len() < self.tree.capacity(),
+                                "{length} tokens do not fit the KV cache"
+                            );
                             self.run(take(&mut pass), &mut answers)?;
                             self.tree.hold_only(&path);
                             continue;
@@ -120,13 +134,20 @@ impl Model {
                             self.run(take(&mut pass), &mut answers)?;
                         }
                         pass.rows.insert(slot, pass.batch.len() as u32);
-                        pass.kept.extend((path.len() > request.prompt.len()).then_some(pass.batch.len() as u32));
+                        pass.kept.extend(
+                            (path.len() > request.prompt.len()).then_some(pass.batch.len() as u32),
+                        );
                         pass.batch.push(&path);
                         pass.tokens.push(token);
                         answers[index].rows += 1;
                     }
                 }
-                pass.reads.push(Read { slot: path[length - 1], readout, request: index, query });
+                pass.reads.push(Read {
+                    slot: path[length - 1],
+                    readout,
+                    request: index,
+                    query,
+                });
                 if pass.reads.len() == MAX_READS {
                     self.run(take(&mut pass), &mut answers)?;
                 }
@@ -137,18 +158,42 @@ impl Model {
         Ok(answers)
     }
 
-    fn run(&mut self, Pass { mut batch, tokens, rows, kept, reads }: Pass, answers: &mut [Answer]) -> Result<()> {
-        let wanted = distinct(reads.iter().filter_map(|read| rows.get(&read.slot).copied()).chain(kept));
+    fn run(
+        &mut self,
+        Pass {
+            mut batch,
+            tokens,
+            rows,
+            kept,
+            reads,
+        }: Pass,
+        answers: &mut [Answer],
+    ) -> Result<()> {
+        let wanted = distinct(
+            reads
+                .iter()
+                .filter_map(|read| rows.get(&read.slot).copied())
+                .chain(kept),
+        );
         if !tokens.is_empty()
             && let Some(hidden) = self.decoder.forward(&mut batch, &tokens, &wanted)?
         {
-            self.states.extend(wanted.iter().map(|&row| batch.slots()[row as usize]).zip(hidden.to_vec2()?));
+            self.states.extend(
+                wanted
+                    .iter()
+                    .map(|&row| batch.slots()[row as usize])
+                    .zip(hidden.to_vec2()?),
+            );
         }
         if reads.is_empty() {
             return Ok(());
         }
         let slots = distinct(reads.iter().map(|read| read.slot));
-        let hidden = slots.iter().map(|slot| &self.states[slot][..]).collect::<Vec<_>>().concat();
+        let hidden = slots
+            .iter()
+            .map(|slot| &self.states[slot][..])
+            .collect::<Vec<_>>()
+            .concat();
         let hidden = Tensor::from_vec(hidden, (slots.len(), ()), self.ops.device())?;
         let allowed: Option<Vec<_>> = reads.iter().map(|read| read.readout.allowed()).collect();
         // A GPU has all the logits sooner than it has gathered some weights.
@@ -156,9 +201,22 @@ impl Model {
             .filter(|_| self.ops.gpu().is_none())
             .map(|allowed| distinct(allowed.into_iter().flatten().copied()));
         let logits = self.decoder.logits(&hidden, columns.as_deref())?;
-        let rows: Vec<_> =
-            reads.iter().map(|read| (slots.partition_point(|&slot| slot < read.slot), read.readout)).collect();
-        let readings = readout::read(self.ops, &logits, columns.as_deref(), &rows, self.known_tokens)?;
+        let rows: Vec<_> = reads
+            .iter()
+            .map(|read| {
+                (
+                    slots.partition_point(|&slot| slot < read.slot),
+                    read.readout,
+                )
+            })
+            .collect();
+        let readings = readout::read(
+            self.ops,
+            &logits,
+            columns.as_deref(),
+            &rows,
+            self.known_tokens,
+        )?;
         for (read, readings) in reads.iter().zip(readings) {
             answers[read.request].readings[read.query] = readings;
         }

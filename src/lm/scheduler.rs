@@ -40,14 +40,27 @@ const STOPPED: &str = "the engine thread has stopped";
 impl Scheduler {
     pub fn start(model: Model, pool: ThreadPool) -> Result<Self> {
         let (messages, inbox) = channel();
-        let thread = std::thread::Builder::new().name("engine".into()).spawn(move || serve(model, &pool, &inbox))?;
-        Ok(Self { messages, calls: AtomicUsize::new(0), thread: Some(thread) })
+        let thread = std::thread::Builder::new()
+            .name("engine".into())
+            .spawn(move || serve(model, &pool, &inbox))?;
+        Ok(Self {
+            messages,
+            calls: AtomicUsize::new(0),
+            thread: Some(thread),
+        })
     }
 
     pub fn open(&self) -> Result<Call<'_>> {
         let (id, (sender, replies)) = (self.calls.fetch_add(1, Relaxed), channel());
-        self.messages.send(Message::Open(id, sender)).ok().context(STOPPED)?;
-        Ok(Call { id, messages: &self.messages, replies })
+        self.messages
+            .send(Message::Open(id, sender))
+            .ok()
+            .context(STOPPED)?;
+        Ok(Call {
+            id,
+            messages: &self.messages,
+            replies,
+        })
     }
 }
 
@@ -61,7 +74,10 @@ impl Drop for Scheduler {
 
 impl Call<'_> {
     pub fn ask(&self, request: Request) -> Reply {
-        self.messages.send(Message::Ask(self.id, request)).ok().context(STOPPED)?;
+        self.messages
+            .send(Message::Ask(self.id, request))
+            .ok()
+            .context(STOPPED)?;
         self.replies.recv().context(STOPPED)?
     }
 }
@@ -76,7 +92,11 @@ fn serve(mut model: Model, pool: &ThreadPool, inbox: &Receiver<Message>) {
     let (mut callers, mut waiting) = (BTreeMap::new(), BTreeMap::new());
     loop {
         let ready = !callers.is_empty() && waiting.len() == callers.len();
-        match if ready { inbox.try_recv().ok() } else { inbox.recv().ok() } {
+        match if ready {
+            inbox.try_recv().ok()
+        } else {
+            inbox.recv().ok()
+        } {
             Some(Message::Open(id, replies)) => drop(callers.insert(id, replies)),
             Some(Message::Ask(id, request)) => drop(waiting.insert(id, request)),
             Some(Message::Close(id)) => drop(callers.remove(&id)),
@@ -85,9 +105,17 @@ fn serve(mut model: Model, pool: &ThreadPool, inbox: &Receiver<Message>) {
             None if !ready => return,
             None => {
                 // The oldest calls that fit together go first. With more, they would evict each other at every step.
-                let count = fitting(waiting.values().map(Request::footprint), model.tree.capacity());
-                let (ids, requests): (Vec<_>, Vec<_>) = std::iter::from_fn(|| waiting.pop_first()).take(count).unzip();
-                for (id, reply) in ids.iter().zip(pool.install(|| reply(&mut model, &requests))) {
+                let count = fitting(
+                    waiting.values().map(Request::footprint),
+                    model.tree.capacity(),
+                );
+                let (ids, requests): (Vec<_>, Vec<_>) = std::iter::from_fn(|| waiting.pop_first())
+                    .take(count)
+                    .unzip();
+                for (id, reply) in ids
+                    .iter()
+                    .zip(pool.install(|| reply(&mut model, &requests)))
+                {
                     callers[id].send(reply).ok();
                 }
             }
@@ -99,9 +127,19 @@ fn reply(model: &mut Model, requests: &[Request]) -> Vec<Reply> {
     let start = Instant::now();
     match model.answer(requests) {
         Ok(answers) => {
-            let (time, rows) = (start.elapsed(), answers.iter().map(|answer| answer.rows.max(1)).sum::<usize>());
-            let reply =
-                |answer: Answer| Ok(Answer { time: time.mul_f64(answer.rows.max(1) as f64 / rows as f64), ..answer });
+            let (time, rows) = (
+                start.elapsed(),
+                answers
+                    .iter()
+                    .map(|answer| answer.rows.max(1))
+                    .sum::<usize>(),
+            );
+            let reply = |answer: Answer| {
+                Ok(Answer {
+                    time: time.mul_f64(answer.rows.max(1) as f64 / rows as f64),
+                    ..answer
+                })
+            };
             answers.into_iter().map(reply).collect()
         }
         Err(error) => requests.iter().map(|_| Err(anyhow!("{error:#}"))).collect(),

@@ -9,18 +9,36 @@ use super::passes::{Query, Request};
 use super::{MAX_SAMPLES, Prompt, Session, Token, shared_prefix};
 
 pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
-    ensure!((1..=MAX_SAMPLES).contains(&choices.len()), "the number of choices must be from 1 to {MAX_SAMPLES}");
-    ensure!(choices.iter().all(|choice| !choice.is_empty()), "a choice cannot be empty");
+    ensure!(
+        (1..=MAX_SAMPLES).contains(&choices.len()),
+        "the number of choices must be from 1 to {MAX_SAMPLES}"
+    );
+    ensure!(
+        choices.iter().all(|choice| !choice.is_empty()),
+        "a choice cannot be empty"
+    );
     let engine = session.engine;
     let alone = engine.encode(prompt)?;
     engine.admit(alone.len(), 1)?;
     // A token can span the join, so each choice is encoded with the prompt, and all are scored from where they part.
-    let whole = choices.iter().map(|choice| engine.tokenizer.encode(prompt, Some(choice)));
+    let whole = choices
+        .iter()
+        .map(|choice| engine.tokenizer.encode(prompt, Some(choice)));
     let whole = whole.collect::<Result<Vec<_>>>()?;
-    let shared = whole.iter().map(|tokens| shared_prefix(&alone, tokens).min(tokens.len() - 1)).min().unwrap_or(0);
-    ensure!(shared > 0, "the prompt is too short: it merges with a choice into one token, which nothing precedes");
+    let shared = whole
+        .iter()
+        .map(|tokens| shared_prefix(&alone, tokens).min(tokens.len() - 1))
+        .min()
+        .unwrap_or(0);
+    ensure!(
+        shared > 0,
+        "the prompt is too short: it merges with a choice into one token, which nothing precedes"
+    );
     let tails: Vec<&[Token]> = whole.iter().map(|tokens| &tokens[shared..]).collect();
-    engine.admit(shared, tails.iter().map(|tail| tail.len()).max().unwrap_or(0))?;
+    engine.admit(
+        shared,
+        tails.iter().map(|tail| tail.len()).max().unwrap_or(0),
+    )?;
 
     // For each node of the trie: the choices that pass through it.
     let mut trie: BTreeMap<&[Token], Vec<usize>> = BTreeMap::new();
@@ -29,9 +47,17 @@ pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<V
     }
     let query = |(node, through): (&&[Token], &Vec<usize>)| Query {
         tail: node.to_vec(),
-        readout: Readout::Logprobs(through.iter().map(|&choice| tails[choice][node.len()]).collect()),
+        readout: Readout::Logprobs(
+            through
+                .iter()
+                .map(|&choice| tails[choice][node.len()])
+                .collect(),
+        ),
     };
-    let request = Request { prompt: alone[..shared].to_vec(), queries: trie.iter().map(query).collect() };
+    let request = Request {
+        prompt: alone[..shared].to_vec(),
+        queries: trie.iter().map(query).collect(),
+    };
     let readings = session.ask(&engine.scheduler.open()?, request)?;
 
     let mut logprobs = vec![0.0; choices.len()];

@@ -10,7 +10,9 @@ use super::ops::Slot;
 use super::ops::readout::{Reading, Readout};
 use super::passes::{Answer, Query, Request};
 use super::scheduler::Call;
-use super::{Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tokens, shared_prefix};
+use super::{
+    Engine, LanguageModel, Message, Prompt, Sample, Sampling, Token, Tokens, shared_prefix,
+};
 
 pub struct Session<'a> {
     pub(super) engine: &'a Engine,
@@ -33,8 +35,18 @@ struct Account {
 impl Engine {
     pub fn session(&self) -> Session<'_> {
         let (seen, tokens) = (KvTree::new(usize::MAX), Tokens::default());
-        let account = Account { seen, tokens, rows: 0, waited: Duration::ZERO, share: Duration::ZERO };
-        Session { engine: self, start: Instant::now(), account: Mutex::new(account) }
+        let account = Account {
+            seen,
+            tokens,
+            rows: 0,
+            waited: Duration::ZERO,
+            share: Duration::ZERO,
+        };
+        Session {
+            engine: self,
+            start: Instant::now(),
+            account: Mutex::new(account),
+        }
     }
 }
 
@@ -49,7 +61,13 @@ impl Session<'_> {
     /// The tokens and time that were really spent. [`LanguageModel`]'s account also charges for what others have cached.
     pub fn spent(&self) -> (Tokens, Duration) {
         let account = self.account();
-        (Tokens { computed: account.rows, ..account.tokens }, self.start.elapsed())
+        (
+            Tokens {
+                computed: account.rows,
+                ..account.tokens
+            },
+            self.start.elapsed(),
+        )
     }
 
     /// The log-probability of every token of the vocabulary, at each token of `continuation`.
@@ -59,10 +77,24 @@ impl Session<'_> {
         let (prompt, tail) = whole.split_at(shared_prefix(&alone, &whole));
         engine.admit(prompt.len(), tail.len())?;
         let all = || Readout::Logprobs((0..engine.tokenizer.len() as Token).collect());
-        let queries = (0..tail.len()).map(|end| Query { tail: tail[..end].to_vec(), readout: all() }).collect();
-        let readings = self.ask(&engine.scheduler.open()?, Request { prompt: prompt.to_vec(), queries })?;
+        let queries = (0..tail.len())
+            .map(|end| Query {
+                tail: tail[..end].to_vec(),
+                readout: all(),
+            })
+            .collect();
+        let readings = self.ask(
+            &engine.scheduler.open()?,
+            Request {
+                prompt: prompt.to_vec(),
+                queries,
+            },
+        )?;
         self.bill(whole.len());
-        Ok(readings.iter().map(|row| row.iter().map(|reading| reading.logprob).collect()).collect())
+        Ok(readings
+            .iter()
+            .map(|row| row.iter().map(|reading| reading.logprob).collect())
+            .collect())
     }
 
     fn account(&self) -> MutexGuard<'_, Account> {
@@ -83,7 +115,11 @@ impl Session<'_> {
             *work = (work.0 + answer.rows, work.1 + answer.time);
             Ok(answer)
         };
-        let Answer { readings, rows, time } = match &self.engine.memo {
+        let Answer {
+            readings,
+            rows,
+            time,
+        } = match &self.engine.memo {
             Some(memo) => memo.recall(request, ask),
             None => ask(request),
         }?;
@@ -110,9 +146,11 @@ impl Account {
     }
 
     fn visit(&mut self, from: Option<Slot>, tokens: &[Token]) -> Option<Slot> {
-        tokens.iter().fold(from, |parent, &token| match self.seen.descend(parent, token) {
-            Found::Cached(slot) | Found::New(slot) => Some(slot),
-            Found::Full => unreachable!("this tree has no limit"),
+        tokens.iter().fold(from, |parent, &token| {
+            match self.seen.descend(parent, token) {
+                Found::Cached(slot) | Found::New(slot) => Some(slot),
+                Found::Full => unreachable!("this tree has no limit"),
+            }
         })
     }
 }

@@ -21,29 +21,57 @@ pub struct Tokenizer {
 
 impl Tokenizer {
     /// `vocabulary` is the number of the model's logits.
-    pub fn new(Vocabulary { tokenizer: inner, start, mut ends, .. }: Vocabulary, vocabulary: usize) -> Result<Self> {
+    pub fn new(
+        Vocabulary {
+            tokenizer: inner,
+            start,
+            mut ends,
+            ..
+        }: Vocabulary,
+        vocabulary: usize,
+    ) -> Result<Self> {
         let pieces = inner.get_vocab(true);
         let size = pieces.values().max().map_or(0, |&last| last as usize + 1);
         ensure!(
             size <= vocabulary,
             "the tokenizer has {size} tokens, but the model only {vocabulary}; use the model's own"
         );
-        ensure!(start.iter().all(|&bos| (bos as usize) < size), "the model's BOS token is not in its tokenizer");
+        ensure!(
+            start.iter().all(|&bos| (bos as usize) < size),
+            "the model's BOS token is not in its tokenizer"
+        );
         ends.retain(|&end| (end as usize) < size);
 
         let added = inner.get_added_tokens_decoder();
-        let byte_level = inner.get_decoder().is_some_and(is_byte_level).then(byte_alphabet);
+        let byte_level = inner
+            .get_decoder()
+            .is_some_and(is_byte_level)
+            .then(byte_alphabet);
         let mut bytes = vec![Vec::new(); size];
         for (piece, token) in pieces {
             bytes[token as usize] = match &byte_level {
                 _ if added.contains_key(&token) => piece.into_bytes(),
-                Some(alphabet) => piece.chars().filter_map(|letter| alphabet.get(&letter).copied()).collect(),
+                Some(alphabet) => piece
+                    .chars()
+                    .filter_map(|letter| alphabet.get(&letter).copied())
+                    .collect(),
                 None => sentencepiece_bytes(&piece),
             };
         }
 
-        let special = added.iter().filter(|(_, token)| token.special).map(|(&token, _)| token).collect();
-        Ok(Self { inner, longest: bytes.iter().map(Vec::len).max().unwrap_or(0), bytes, special, start, ends })
+        let special = added
+            .iter()
+            .filter(|(_, token)| token.special)
+            .map(|(&token, _)| token)
+            .collect();
+        Ok(Self {
+            inner,
+            longest: bytes.iter().map(Vec::len).max().unwrap_or(0),
+            bytes,
+            special,
+            start,
+            ends,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -54,12 +82,25 @@ impl Tokenizer {
     /// template wrote.
     pub fn encode(&self, prompt: &Prompt, reply: Option<&str>) -> Result<Vec<Token>> {
         let space = if reply.is_some() { prompt.space() } else { "" };
-        let tokens = self.encode_bare(&format!("{}{space}{}", prompt.text, reply.unwrap_or_default()))?;
-        Ok(if prompt.is_chat || tokens.starts_with(&self.start) { tokens } else { [&self.start[..], &tokens].concat() })
+        let tokens = self.encode_bare(&format!(
+            "{}{space}{}",
+            prompt.text,
+            reply.unwrap_or_default()
+        ))?;
+        Ok(if prompt.is_chat || tokens.starts_with(&self.start) {
+            tokens
+        } else {
+            [&self.start[..], &tokens].concat()
+        })
     }
 
     pub fn encode_bare(&self, text: &str) -> Result<Vec<Token>> {
-        Ok(self.inner.encode_fast(text, false).map_err(anyhow::Error::from_boxed)?.get_ids().to_vec())
+        Ok(self
+            .inner
+            .encode_fast(text, false)
+            .map_err(anyhow::Error::from_boxed)?
+            .get_ids()
+            .to_vec())
     }
 
     pub fn bytes(&self, token: Token) -> &[u8] {
@@ -87,10 +128,16 @@ fn is_byte_level(decoder: &DecoderWrapper) -> bool {
 fn byte_alphabet() -> HashMap<char, u8> {
     let (printable, others): (Vec<u8>, Vec<u8>) =
         (0..=255).partition(|byte| matches!(byte, 33..=126 | 161..=172 | 174..));
-    printable.into_iter().map(|byte| (char::from(byte), byte)).chain(('\u{100}'..).zip(others)).collect()
+    printable
+        .into_iter()
+        .map(|byte| (char::from(byte), byte))
+        .chain(('\u{100}'..).zip(others))
+        .collect()
 }
 
 fn sentencepiece_bytes(piece: &str) -> Vec<u8> {
-    let byte = piece.strip_prefix("<0x").and_then(|rest| u8::from_str_radix(rest.strip_suffix('>')?, 16).ok());
+    let byte = piece
+        .strip_prefix("<0x")
+        .and_then(|rest| u8::from_str_radix(rest.strip_suffix('>')?, 16).ok());
     byte.map_or_else(|| piece.replace('▁', " ").into_bytes(), |byte| vec![byte])
 }

@@ -25,7 +25,12 @@ pub struct Buffers {
 impl Buffers {
     /// Those that a matrix product reads have the type `input`.
     pub fn new(x: Tensor, rotation: Tensor, config: &Config, input: DType) -> Result<Self> {
-        let Config { hidden, intermediate, heads, .. } = *config;
+        let Config {
+            hidden,
+            intermediate,
+            heads,
+            ..
+        } = *config;
         let blank = |width: usize, dtype| Tensor::zeros((x.dim(0)?, width), dtype, x.device());
         Ok(Self {
             normed: blank(hidden, input)?,
@@ -39,7 +44,15 @@ impl Buffers {
     }
 
     pub fn map(&self, part: impl Fn(&Tensor) -> candle_core::Result<Tensor>) -> Result<Self> {
-        let Self { x, rotation, normed, qkv, attended, gate_up, gated } = self;
+        let Self {
+            x,
+            rotation,
+            normed,
+            qkv,
+            attended,
+            gate_up,
+            gated,
+        } = self;
         Ok(Self {
             x: part(x)?,
             rotation: part(rotation)?,
@@ -65,8 +78,8 @@ impl Workspace {
     /// `input` is the type of all the layers' weights, if they have one. Only then can they be recorded.
     pub fn new(ops: Ops, gpu: &'static Gpu, config: &Config, input: Option<DType>) -> Result<Self> {
         let (rows, device) = (ops.max_rows(), ops.device());
-        let [x, rotation] =
-            [config.hidden, config.heads.dim].map(|width| Tensor::zeros((rows, width), DType::F32, device));
+        let [x, rotation] = [config.hidden, config.heads.dim]
+            .map(|width| Tensor::zeros((rows, width), DType::F32, device));
         let buffers = Buffers::new(x?, rotation?, config, input.unwrap_or(DType::F32))?;
         Ok(Self {
             gpu,
@@ -98,7 +111,8 @@ impl Workspace {
         // Rows that only pad the batch keep what they held. No other row reads them.
         self.buffers.x.slice_set(&x, 0, 0)?;
         self.buffers.rotation.slice_set(&rotation, 0, 0)?;
-        let mut work = || layers(batch, self.buffers.map(|buffer| buffer.narrow(0, 0, rows))?).map(drop);
+        let mut work =
+            || layers(batch, self.buffers.map(|buffer| buffer.narrow(0, 0, rows))?).map(drop);
         match bucket.and_then(|bucket| self.graphs.get_mut(&bucket)) {
             Some(Some(graph)) => graph()?,
             Some(graph) => graph.insert(self.gpu.record(&mut work)?)()?,

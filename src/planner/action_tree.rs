@@ -20,7 +20,11 @@ pub enum Move {
 
 impl Move {
     pub fn action(&self) -> Option<&Action> {
-        if let Self::Act(action) = self { Some(action) } else { None }
+        if let Self::Act(action) = self {
+            Some(action)
+        } else {
+            None
+        }
     }
 }
 
@@ -65,18 +69,30 @@ impl ActionTree {
 
     /// Each move comes with the log-probability that it was sampled with.
     pub fn new(plans: impl IntoIterator<Item = Vec<(Move, f64)>>) -> Self {
-        let mut tree = Self { nodes: vec![Node::default()] };
+        let mut tree = Self {
+            nodes: vec![Node::default()],
+        };
         for plan in plans {
-            plan.into_iter().fold(Self::ROOT, |node, (next, logprob)| tree.grow(node, next, logprob));
+            plan.into_iter().fold(Self::ROOT, |node, (next, logprob)| {
+                tree.grow(node, next, logprob)
+            });
         }
         tree
     }
 
     fn grow(&mut self, parent: NodeId, next: Move, logprob: f64) -> NodeId {
-        let known = self.nodes[parent.0].children.iter().find(|(known, _)| *known == next).map(|(_, child)| *child);
+        let known = self.nodes[parent.0]
+            .children
+            .iter()
+            .find(|(known, _)| *known == next)
+            .map(|(_, child)| *child);
         let child = known.unwrap_or_else(|| {
             let child = NodeId(self.nodes.len());
-            self.nodes.push(Node { parent: Some(parent), logprob, ..Node::default() });
+            self.nodes.push(Node {
+                parent: Some(parent),
+                logprob,
+                ..Node::default()
+            });
             self.nodes[parent.0].children.push((next, child));
             child
         });
@@ -87,8 +103,11 @@ impl ActionTree {
 
     /// The valid children: the most often sampled first, and otherwise in the order of sampling.
     pub fn children(&self, node: NodeId) -> Vec<&(Move, NodeId)> {
-        let mut children: Vec<_> =
-            self.nodes[node.0].children.iter().filter(|(_, child)| self.is_valid(*child)).collect();
+        let mut children: Vec<_> = self.nodes[node.0]
+            .children
+            .iter()
+            .filter(|(_, child)| self.is_valid(*child))
+            .collect();
         children.sort_by_key(|(_, child)| Reverse(self.plans(*child)));
         children
     }
@@ -109,7 +128,11 @@ impl ActionTree {
         while let Some((parent, node)) = queue.pop_front() {
             for (next, child) in self.children(node) {
                 queue.push_back((Some(branches.len()), *child));
-                branches.push(Branch { parent, step: next.to_string(), plans: self.plans(*child) });
+                branches.push(Branch {
+                    parent,
+                    step: next.to_string(),
+                    plans: self.plans(*child),
+                });
             }
         }
         branches

@@ -31,7 +31,13 @@ pub enum Rollback {
 impl<'a> Agent<'a> {
     /// `listener` hears of each event as it happens.
     pub fn new(world: &'a mut dyn Environment, listener: &'a mut dyn FnMut(Event)) -> Self {
-        Self { world, listener, trail: Vec::new(), corrections: 0, attempt: None }
+        Self {
+            world,
+            listener,
+            trail: Vec::new(),
+            corrections: 0,
+            attempt: None,
+        }
     }
 
     pub fn schema(&self) -> &Schema {
@@ -39,7 +45,9 @@ impl<'a> Agent<'a> {
     }
 
     pub fn menu(&self) -> anyhow::Result<Menu> {
-        self.world.menu().context("this method needs a world with a menu, such as that of the suite `transport`")
+        self.world
+            .menu()
+            .context("this method needs a world with a menu, such as that of the suite `transport`")
     }
 
     pub fn progress(&self) -> usize {
@@ -76,7 +84,10 @@ impl<'a> Agent<'a> {
 
     /// The successful steps that have not been taken back.
     pub fn history(&self) -> Vec<Action> {
-        self.trail.iter().map(|(action, _)| action.clone()).collect()
+        self.trail
+            .iter()
+            .map(|(action, _)| action.clone())
+            .collect()
     }
 
     /// The same steps, as the world knows them.
@@ -112,8 +123,13 @@ impl<'a> Agent<'a> {
         }
         self.corrections += 1;
         let abandoned = self.trail.split_off(keep);
-        self.record(Event::Corrected { back: abandoned.len() });
-        abandoned.iter().rev().for_each(|(action, step)| self.undo(action, *step));
+        self.record(Event::Corrected {
+            back: abandoned.len(),
+        });
+        abandoned
+            .iter()
+            .rev()
+            .for_each(|(action, step)| self.undo(action, *step));
         true
     }
 
@@ -123,15 +139,21 @@ impl<'a> Agent<'a> {
         match (mode, abandoned.first()) {
             (Rollback::InPlace, _) | (_, None) => {}
             (Rollback::WalkBack, Some((action, step))) => self.undo(action, *step),
-            (Rollback::Restore, Some((_, step))) => ensure!(self.world.restore(*step), "this world cannot be restored"),
+            (Rollback::Restore, Some((_, step))) => {
+                ensure!(self.world.restore(*step), "this world cannot be restored")
+            }
         }
         Ok(())
     }
 
     fn undo(&mut self, action: &Action, step: StepId) {
         let inverse = self.world.inverse(step);
-        if !inverse.is_some_and(|inverse| inverse.iter().all(|action| self.step(action, true).is_ok())) {
-            self.record(Event::NotUndone { action: action.to_string() });
+        if !inverse
+            .is_some_and(|inverse| inverse.iter().all(|action| self.step(action, true).is_ok()))
+        {
+            self.record(Event::NotUndone {
+                action: action.to_string(),
+            });
         }
     }
 

@@ -15,17 +15,39 @@ pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f6
         Weights::Hybrid => brief.settings.alpha,
     };
     let logprobs = match brief.settings.language {
-        Language::Scored => brief.score(agent, "weigh", json!({ "history": fork.history }), &fork.lines)?,
-        Language::Sampled => fork.children.iter().map(|(_, node)| fork.tree.logprob(*node)).collect(),
+        Language::Scored => brief.score(
+            agent,
+            "weigh",
+            json!({ "history": fork.history }),
+            &fork.lines,
+        )?,
+        Language::Sampled => fork
+            .children
+            .iter()
+            .map(|(_, node)| fork.tree.logprob(*node))
+            .collect(),
     };
-    let both = probabilities(&logprobs).into_iter().zip(by_environment(fork, agent));
-    Ok(vec![both.map(|(language, environment)| alpha * language + (1.0 - alpha) * environment).collect()])
+    let both = probabilities(&logprobs)
+        .into_iter()
+        .zip(by_environment(fork, agent));
+    Ok(vec![
+        both.map(|(language, environment)| alpha * language + (1.0 - alpha) * environment)
+            .collect(),
+    ])
 }
 
 /// Equal shares for the children whose objects are all in sight, or for all if there is no such child.
 fn by_environment(fork: &Fork, agent: &Agent) -> Vec<f64> {
-    let seen = |next: &Move| next.action().is_none_or(|action| action.args.iter().all(|x| agent.look(x).is_some()));
+    let seen = |next: &Move| {
+        next.action()
+            .is_none_or(|action| action.args.iter().all(|x| agent.look(x).is_some()))
+    };
     let seen: Vec<_> = fork.children.iter().map(|(next, _)| seen(next)).collect();
     let any = seen.contains(&true);
-    probabilities(&seen.iter().map(|&seen| if seen || !any { 0.0 } else { f64::NEG_INFINITY }).collect::<Vec<_>>())
+    probabilities(
+        &seen
+            .iter()
+            .map(|&seen| if seen || !any { 0.0 } else { f64::NEG_INFINITY })
+            .collect::<Vec<_>>(),
+    )
 }

@@ -26,17 +26,26 @@ pub struct Tools<'a> {
 impl<'a> Tools<'a> {
     /// What a template writes before it knows of a task or a house.
     pub(super) fn opening(&self, template: &str, agent: &Agent) -> Result<Prompt> {
-        self.model.chat(&self.prompts.messages(template, shared(agent, self.prompts.examples()))?)
+        self.model.chat(
+            &self
+                .prompts
+                .messages(template, shared(agent, self.prompts.examples()))?,
+        )
     }
 
     pub(super) fn embedder(&self) -> Result<&'a dyn Embedder> {
-        self.embedder.context("this method needs an embedder, to match the model's words with the world's")
+        self.embedder
+            .context("this method needs an embedder, to match the model's words with the world's")
     }
 }
 
 fn shared(agent: &Agent, examples: &[Example]) -> Value {
     let examples = &examples[..FIXED_EXAMPLES.min(examples.len())];
-    let (world, briefing) = agent.menu().ok().map(|menu| (menu.world, menu.briefing)).unzip();
+    let (world, briefing) = agent
+        .menu()
+        .ok()
+        .map(|menu| (menu.world, menu.briefing))
+        .unzip();
     json!({
         "verbs": agent.schema().verbs, "end": END, "examples": examples, "held_out": null,
         "world": world, "briefing": briefing, "policy": null, "done": [],
@@ -70,13 +79,23 @@ pub struct Goals {
 impl Goals {
     fn describe(&self, verbs: &[Verb]) -> String {
         let actions = self.actions.iter().map(|verbs| verbs.join(" or "));
-        format!("Goals: {}.", self.facts.iter().map(|fact| say(fact, verbs)).chain(actions).join("; "))
+        format!(
+            "Goals: {}.",
+            self.facts
+                .iter()
+                .map(|fact| say(fact, verbs))
+                .chain(actions)
+                .join("; ")
+        )
     }
 }
 
 impl Task {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     /// Moves the random streams on, so that a fresh start does not replay the last one.
@@ -97,38 +116,86 @@ pub struct Brief<'a> {
 impl<'a> Brief<'a> {
     pub fn new(tools: Tools<'a>, settings: &'a Settings, task: &Task, agent: &Agent) -> Self {
         let held_out = task.held_out.then(|| gist(&task.name));
-        let examples = tools.prompts.examples().iter().filter(|example| Some(gist(&example.task)) != held_out);
+        let examples = tools
+            .prompts
+            .examples()
+            .iter()
+            .filter(|example| Some(gist(&example.task)) != held_out);
         let examples: Vec<_> = examples.cloned().collect();
         let schema = agent.schema();
-        let goals = task.goals.as_ref().map(|goals| goals.describe(&schema.verbs));
+        let goals = task
+            .goals
+            .as_ref()
+            .map(|goals| goals.describe(&schema.verbs));
         let description = task.description.iter().chain(&goals).join(" ");
         let own = json!({
             "rooms": schema.rooms, "objects": schema.objects, "start": agent.observe(&[]),
             "task": task.name, "description": description, "held_out": held_out, "policy": task.policy,
         });
-        Self { tools, settings, task: task.clone(), variables: joined(shared(agent, &examples), own), examples }
+        Self {
+            tools,
+            settings,
+            task: task.clone(),
+            variables: joined(shared(agent, &examples), own),
+            examples,
+        }
     }
 
     /// Continuations of the template `<phase>.jinja`.
-    pub fn sample(&self, agent: &mut Agent, phase: &str, variables: Value, sampling: &Sampling) -> Result<Vec<Sample>> {
+    pub fn sample(
+        &self,
+        agent: &mut Agent,
+        phase: &str,
+        variables: Value,
+        sampling: &Sampling,
+    ) -> Result<Vec<Sample>> {
         self.ask(agent, phase, variables, |prompt| {
             let samples = self.tools.model.sample(prompt, sampling)?;
-            let answers = samples.iter().map(|sample| Answer { text: sample.text.clone(), logprob: sample.logprob });
+            let answers = samples.iter().map(|sample| Answer {
+                text: sample.text.clone(),
+                logprob: sample.logprob,
+            });
             Ok((answers.collect(), samples))
         })
     }
 
     /// The likeliest continuation, token by token.
-    pub fn greedy(&self, agent: &mut Agent, phase: &str, variables: Value, sampling: Sampling) -> Result<Sample> {
-        let sampling = Sampling { streams: 0..1, temperature: 0.0, top_p: 1.0, ..sampling };
-        self.sample(agent, phase, variables, &sampling)?.into_iter().next().context("the model gave no sample")
+    pub fn greedy(
+        &self,
+        agent: &mut Agent,
+        phase: &str,
+        variables: Value,
+        sampling: Sampling,
+    ) -> Result<Sample> {
+        let sampling = Sampling {
+            streams: 0..1,
+            temperature: 0.0,
+            top_p: 1.0,
+            ..sampling
+        };
+        self.sample(agent, phase, variables, &sampling)?
+            .into_iter()
+            .next()
+            .context("the model gave no sample")
     }
 
     /// The log-probability of each choice after the template `<phase>.jinja`.
-    pub fn score(&self, agent: &mut Agent, phase: &str, variables: Value, choices: &[String]) -> Result<Vec<f64>> {
+    pub fn score(
+        &self,
+        agent: &mut Agent,
+        phase: &str,
+        variables: Value,
+        choices: &[String],
+    ) -> Result<Vec<f64>> {
         self.ask(agent, phase, variables, |prompt| {
             let logprobs = self.tools.model.score(prompt, choices)?;
-            let answers = choices.iter().zip(&logprobs).map(|(text, &logprob)| Answer { text: text.clone(), logprob });
+            let answers = choices
+                .iter()
+                .zip(&logprobs)
+                .map(|(text, &logprob)| Answer {
+                    text: text.clone(),
+                    logprob,
+                });
             Ok((answers.collect(), logprobs))
         })
     }
@@ -142,8 +209,18 @@ impl<'a> Brief<'a> {
         items: Vec<T>,
         text: impl Fn(&T) -> String,
     ) -> Result<Vec<T>> {
-        let logprobs = self.score(agent, phase, variables, &items.iter().map(text).collect_vec())?;
-        Ok(items.into_iter().zip(logprobs).sorted_by(|a, b| b.1.total_cmp(&a.1)).map(|(item, _)| item).collect())
+        let logprobs = self.score(
+            agent,
+            phase,
+            variables,
+            &items.iter().map(text).collect_vec(),
+        )?;
+        Ok(items
+            .into_iter()
+            .zip(logprobs)
+            .sorted_by(|a, b| b.1.total_cmp(&a.1))
+            .map(|(item, _)| item)
+            .collect())
     }
 
     fn ask<T>(
@@ -155,12 +232,26 @@ impl<'a> Brief<'a> {
     ) -> Result<T> {
         let Tools { model, prompts, .. } = self.tools;
         let (before, start) = (model.tokens(), model.clock());
-        let prompt =
-            model.chat(&prompts.messages(&format!("{phase}.jinja"), joined(self.variables.clone(), variables))?)?;
+        let prompt = model.chat(&prompts.messages(
+            &format!("{phase}.jinja"),
+            joined(self.variables.clone(), variables),
+        )?)?;
         let (answers, result) = call(&prompt)?;
-        let (after, seconds) = (model.tokens(), model.clock().saturating_sub(start).as_secs_f64());
-        let tokens = Tokens { billed: after.billed - before.billed, computed: after.computed - before.computed };
-        agent.record(Event::Asked { phase: phase.into(), prompt: prompt.text, answers, tokens, seconds });
+        let (after, seconds) = (
+            model.tokens(),
+            model.clock().saturating_sub(start).as_secs_f64(),
+        );
+        let tokens = Tokens {
+            billed: after.billed - before.billed,
+            computed: after.computed - before.computed,
+        };
+        agent.record(Event::Asked {
+            phase: phase.into(),
+            prompt: prompt.text,
+            answers,
+            tokens,
+            seconds,
+        });
         Ok(result)
     }
 }

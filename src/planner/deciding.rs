@@ -14,7 +14,11 @@ const VOTES: usize = 20;
 const VOTE_TEMPERATURE: f32 = 0.7;
 
 pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f64>>> {
-    let focus: Vec<_> = fork.children.iter().filter_map(|(next, _)| next.action().cloned()).collect();
+    let focus: Vec<_> = fork
+        .children
+        .iter()
+        .filter_map(|(next, _)| next.action().cloned())
+        .collect();
     let variables = json!({
         "history": fork.history, "observation": agent.observe(&focus),
         "failures": fork.failures, "children": fork.lines,
@@ -55,7 +59,12 @@ fn by_text(brief: &Brief, fork: &Fork, variables: Value, agent: &mut Agent) -> R
 }
 
 /// Each answer's share of the votes.
-fn vote(brief: &Brief, variables: Value, answers: &[String], agent: &mut Agent) -> Result<Vec<f64>> {
+fn vote(
+    brief: &Brief,
+    variables: Value,
+    answers: &[String],
+    agent: &mut Agent,
+) -> Result<Vec<f64>> {
     let sampling = Sampling {
         streams: 0..VOTES,
         seed: text::seed(&format!("{} {variables}", brief.task.seed)),
@@ -66,7 +75,9 @@ fn vote(brief: &Brief, variables: Value, answers: &[String], agent: &mut Agent) 
         ..Sampling::default()
     };
     let votes = brief.sample(agent, "letters", variables, &sampling)?;
-    let share = |answer: &String| votes.iter().filter(|vote| vote.text == *answer).count() as f64 / votes.len() as f64;
+    let share = |answer: &String| {
+        votes.iter().filter(|vote| vote.text == *answer).count() as f64 / votes.len() as f64
+    };
     Ok(answers.iter().map(share).collect())
 }
 
@@ -74,5 +85,12 @@ fn vote(brief: &Brief, variables: Value, answers: &[String], agent: &mut Agent) 
 pub(super) fn letters(count: usize) -> Vec<String> {
     let length = count.saturating_sub(1).max(1).ilog(26) + 1;
     let letter = |index: usize, place| char::from(b'A' + (index / 26_usize.pow(place) % 26) as u8);
-    (0..count).map(|index| (0..length).rev().map(|place| letter(index, place)).collect()).collect()
+    (0..count)
+        .map(|index| {
+            (0..length)
+                .rev()
+                .map(|place| letter(index, place))
+                .collect()
+        })
+        .collect()
 }

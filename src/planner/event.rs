@@ -91,8 +91,18 @@ pub struct Child {
 }
 
 impl Event {
-    pub fn step(action: &Action, outcome: &Result<StepId, Failure>, undo: bool, observation: Option<String>) -> Self {
+    pub fn step(
+        action: &Action,
+        outcome: &Result<StepId, Failure>,
+        undo: bool,
+        observation: Option<String>,
+    ) -> Self {
         let error = outcome.as_ref().err().map(|failure| failure.0.clone());
-        Self::Step { action: action.to_string(), error, undo, observation }
+        Self::Step {
+            action: action.to_string(),
+            error,
+            undo,
+            observation,
+        }
     }
 }

@@ -33,23 +33,39 @@ pub struct Iterative<'a> {
 
 impl<'a> Iterative<'a> {
     pub fn new(brief: Brief<'a>, replan: Option<Replan>) -> Self {
-        Self { brief, replan, failures: Vec::new(), attempts: Vec::new() }
+        Self {
+            brief,
+            replan,
+            failures: Vec::new(),
+            attempts: Vec::new(),
+        }
     }
 
     /// The line that the model writes next.
     fn ask(&self, agent: &mut Agent) -> Result<String> {
         let (history, sights) = (agent.history(), agent.sights());
-        let near = sights.iter().filter(|(_, sight)| sight.near && !sight.held).map(|(object, _)| &object.class);
+        let near = sights
+            .iter()
+            .filter(|(_, sight)| sight.near && !sight.held)
+            .map(|(object, _)| &object.class);
         let variables = json!({
             "attempts": self.attempts, "history": history, "failures": self.failures,
             "observation": agent.observe(&history[history.len().saturating_sub(1)..]),
             "within_reach": near.dedup().collect_vec(),
         });
         // As in plan sampling, a plan has at least one step.
-        let end = if history.is_empty() { String::new() } else { format!("|{}", escape(END)) };
+        let end = if history.is_empty() {
+            String::new()
+        } else {
+            format!("|{}", escape(END))
+        };
         let sampling = Sampling {
             max_tokens: STEP_TOKENS,
-            grammar: self.brief.settings.grammar.then(|| step_grammar(agent.schema()) + &end),
+            grammar: self
+                .brief
+                .settings
+                .grammar
+                .then(|| step_grammar(agent.schema()) + &end),
             stop: vec!["\n".into()],
             ..Sampling::default()
         };
@@ -62,7 +78,9 @@ impl Planner for Iterative<'_> {
         let (line, history) = (self.ask(agent)?, agent.history());
         let (action, reason) = match read_step(&line, agent.schema(), self.brief.tools.embedder)? {
             Ok(Move::End) => return Ok(Some(Ending::Finished)),
-            Ok(_) if history.len() == self.brief.settings.max_steps => return Ok(Some(Ending::CutOff)),
+            Ok(_) if history.len() == self.brief.settings.max_steps => {
+                return Ok(Some(Ending::CutOff));
+            }
             Ok(Move::Act(action)) => match agent.act(&action) {
                 Ok(()) => {
                     self.failures.clear();
@@ -82,6 +100,7 @@ impl Planner for Iterative<'_> {
             Some(Replan::Global) => (0, &mut self.attempts),
         };
         shown.push(failure);
-        Ok((!agent.correct(keep, self.brief.settings.max_corrections)).then_some(Ending::OutOfCorrections))
+        Ok((!agent.correct(keep, self.brief.settings.max_corrections))
+            .then_some(Ending::OutOfCorrections))
     }
 }

@@ -9,7 +9,9 @@ use super::outcome::{GoalPlanner, OutcomePlanner};
 use super::progprompt::ProgPrompt;
 use super::tree::TreePlanner;
 use super::zero_shot::ZeroShot;
-use super::{Agent, Language, Planner, Rule, Settings, Stall, Task, Tools, Weights, best_first, deciding};
+use super::{
+    Agent, Language, Planner, Rule, Settings, Stall, Task, Tools, Weights, best_first, deciding,
+};
 use crate::lm::Prompt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -67,7 +69,11 @@ impl Method {
             Self::Coela => Box::new(MenuPlanner::new(brief, Coela, agent)),
             Self::CoelaScored => Box::new(MenuPlanner::new(brief, Scored, agent)),
             Self::React => Box::new(MenuPlanner::new(brief, React::default(), agent)),
-            Self::Reflexion => Box::new(MenuPlanner::new(brief, React::reflecting(Stall::new(settings, agent)), agent)),
+            Self::Reflexion => Box::new(MenuPlanner::new(
+                brief,
+                React::reflecting(Stall::new(settings, agent)),
+                agent,
+            )),
             Self::Tot => Box::new(MenuPlanner::new(brief, Tot, agent)),
         })
     }
@@ -82,7 +88,10 @@ impl Method {
             _ if self.picks_from_menu() => &["briefing.jinja"],
             _ => &["opening.jinja"],
         };
-        templates.iter().map(|template| tools.opening(template, agent)).collect()
+        templates
+            .iter()
+            .map(|template| tools.opening(template, agent))
+            .collect()
     }
 
     /// The settings and the prompt files that the method's results depend on.
@@ -95,7 +104,11 @@ impl Method {
             }
             Self::Tree => vec![script, tree, "decide letters.jinja"],
             Self::BestFirst => {
-                let language = if settings.language == Language::Scored { "language weigh.jinja" } else { "language" };
+                let language = if settings.language == Language::Scored {
+                    "language weigh.jinja"
+                } else {
+                    "language"
+                };
                 match settings.weights {
                     Weights::Environment => vec![script, tree, "weights"],
                     Weights::Language => vec![script, tree, "weights", language],
@@ -109,13 +122,17 @@ impl Method {
                 ]
             }
             Self::Iterative => vec![script, "max_steps step.jinja"],
-            Self::LocalReplan | Self::GlobalReplan => vec![script, "max_steps max_corrections step.jinja"],
+            Self::LocalReplan | Self::GlobalReplan => {
+                vec![script, "max_steps max_corrections step.jinja"]
+            }
             Self::ZeroShot => vec!["max_steps examples.txt zero-shot.jinja"],
             Self::Progprompt => vec!["grammar max_tokens program.jinja"],
             Self::Coela => vec!["coela.jinja coela-answer.jinja"],
             Self::CoelaScored => vec!["briefing.jinja menu.jinja"],
             Self::React => vec!["briefing.jinja situation.jinja react.jinja"],
-            Self::Reflexion => vec!["briefing.jinja situation.jinja react.jinja reflect.jinja stall discoveries"],
+            Self::Reflexion => {
+                vec!["briefing.jinja situation.jinja react.jinja reflect.jinja stall discoveries"]
+            }
             Self::Tot => vec!["briefing.jinja situation.jinja tot.jinja"],
         };
         parts.into_iter().flat_map(str::split_whitespace).collect()
@@ -123,11 +140,15 @@ impl Method {
 
     /// Such methods need [`Environment::menu`](crate::world::Environment::menu), and the others a schema with verbs.
     pub fn picks_from_menu(self) -> bool {
-        matches!(self, Self::Coela | Self::CoelaScored | Self::React | Self::Reflexion | Self::Tot)
+        matches!(
+            self,
+            Self::Coela | Self::CoelaScored | Self::React | Self::Reflexion | Self::Tot
+        )
     }
 
     /// Whether [`Tools::embedder`] must be there.
     pub fn embeds(self, settings: &Settings) -> bool {
-        matches!(self, Self::ZeroShot | Self::OutcomeTree) || !(settings.grammar || self.picks_from_menu())
+        matches!(self, Self::ZeroShot | Self::OutcomeTree)
+            || !(settings.grammar || self.picks_from_menu())
     }
 }

@@ -71,5 +71,7 @@ pub enum Ending {
 
 /// The index of the highest score, and the first among equals.
 fn best(scores: &[f64]) -> usize {
-    (0..scores.len()).min_by(|&a, &b| scores[b].total_cmp(&scores[a])).unwrap_or(0)
+    (0..scores.len())
+        .min_by(|&a, &b| scores[b].total_cmp(&scores[a]))
+        .unwrap_or(0)
 }

@@ -19,18 +19,34 @@ pub fn grammar(schema: &Schema) -> String {
 
 pub(super) fn step_grammar(schema: &Schema) -> String {
     let object = format!(r" <{}> \([1-9]\)", any_of(schema.classes()));
-    any_step(schema, |verbs, arity| format!(r"\[{}\]{}", any_of(verbs), object.repeat(arity)))
+    any_step(schema, |verbs, arity| {
+        format!(r"\[{}\]{}", any_of(verbs), object.repeat(arity))
+    })
 }
 
 /// The alternatives that `write` makes of the verbs of each arity.
 pub(super) fn any_step(schema: &Schema, write: impl Fn(&[&String], usize) -> String) -> String {
-    let verbs = schema.verbs.iter().map(|verb| (verb.arity, &verb.name)).into_group_map();
-    verbs.iter().sorted().map(|(&arity, names)| write(names, arity)).join("|")
+    let verbs = schema
+        .verbs
+        .iter()
+        .map(|verb| (verb.arity, &verb.name))
+        .into_group_map();
+    verbs
+        .iter()
+        .sorted()
+        .map(|(&arity, names)| write(names, arity))
+        .join("|")
 }
 
 /// A regular expression for exactly these texts.
 pub(crate) fn any_of(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    format!("({})", texts.into_iter().map(|text| escape(text.as_ref())).join("|"))
+    format!(
+        "({})",
+        texts
+            .into_iter()
+            .map(|text| escape(text.as_ref()))
+            .join("|")
+    )
 }
 
 /// Reads one line, of which a blank one is the end.
@@ -63,17 +79,27 @@ impl Plan {
     /// As in the paper, a line with no known verb is dropped, an unknown class becomes the most similar one of the
     /// house, and a plan that is still invalid is dropped. Also returns its path in the action tree, which has
     /// no end if the sample was cut off, with the log-probability of each move.
-    pub fn read(sample: Sample, schema: &Schema, embedder: Option<&dyn Embedder>) -> Result<(Self, Vec<(Move, f64)>)> {
+    pub fn read(
+        sample: Sample,
+        schema: &Schema,
+        embedder: Option<&dyn Embedder>,
+    ) -> Result<(Self, Vec<(Move, f64)>)> {
         let (mut actions, mut logprobs, mut notes) = (Vec::new(), Vec::new(), Vec::new());
         let mut text = sample.text.as_str();
         if !sample.finished {
-            notes.push(format!("cut off after {} tokens; its whole lines are kept", sample.tokens));
+            notes.push(format!(
+                "cut off after {} tokens; its whole lines are kept",
+                sample.tokens
+            ));
             text = text.rsplit_once('\n').map_or("", |(whole, _)| whole);
         }
         let (mut draws, mut end) = (sample.draws.iter().peekable(), 0);
         for line in text.split_inclusive('\n') {
             end += line.len();
-            let logprob: f64 = draws.peeking_take_while(|(start, _)| *start < end).map(|(_, logprob)| logprob).sum();
+            let logprob: f64 = draws
+                .peeking_take_while(|(start, _)| *start < end)
+                .map(|(_, logprob)| logprob)
+                .sum();
             match (line.trim(), Action::parse(line, &schema.verbs)) {
                 ("", _) => {}
                 (_, Ok(mut action)) => {
@@ -81,7 +107,9 @@ impl Plan {
                     actions.push(action);
                     logprobs.push(logprob);
                 }
-                (line, Err(ParseError::Verb(error))) => notes.push(format!("dropped `{line}`: {error}")),
+                (line, Err(ParseError::Verb(error))) => {
+                    notes.push(format!("dropped `{line}`: {error}"))
+                }
                 (line, Err(error)) => {
                     notes.push(format!("dropped the plan at `{line}`: {error}"));
                     actions.clear();
@@ -91,9 +119,22 @@ impl Plan {
         }
         logprobs.push(draws.map(|(_, logprob)| logprob).sum());
         renumber(&mut actions);
-        let (steps, ends) = (actions.iter().map(Action::to_string).collect(), sample.finished && !actions.is_empty());
-        let moves = actions.into_iter().map(Move::Act).chain(ends.then_some(Move::End));
-        Ok((Self { sample, steps, notes }, moves.zip(logprobs).collect()))
+        let (steps, ends) = (
+            actions.iter().map(Action::to_string).collect(),
+            sample.finished && !actions.is_empty(),
+        );
+        let moves = actions
+            .into_iter()
+            .map(Move::Act)
+            .chain(ends.then_some(Move::End));
+        Ok((
+            Self {
+                sample,
+                steps,
+                notes,
+            },
+            moves.zip(logprobs).collect(),
+        ))
     }
 }
 
@@ -106,6 +147,9 @@ fn renumber(actions: &mut [Action]) {
         if !labels.contains(&object.number) {
             labels.push(object.number);
         }
-        object.number = 1 + labels.iter().take_while(|&&label| label != object.number).count() as u32;
+        object.number = 1 + labels
+            .iter()
+            .take_while(|&&label| label != object.number)
+            .count() as u32;
     }
 }

@@ -40,15 +40,29 @@ impl ProgPrompt {
             stop: vec![RETURN.into(), "\ndef ".into(), "```".into()],
             ..Sampling::default()
         };
-        let sample = brief.greedy(agent, "program", json!({ "function": slug(&brief.task.name) }), sampling)?;
+        let sample = brief.greedy(
+            agent,
+            "program",
+            json!({ "function": slug(&brief.task.name) }),
+            sampling,
+        )?;
         let mut statements = Vec::new();
-        for line in sample.text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        for line in sample
+            .text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        {
             let Some(mut statement) = Statement::parse(line, &schema) else {
-                agent.note(format!("dropped `{line}`: it is neither a step nor an assertion"));
+                agent.note(format!(
+                    "dropped `{line}`: it is neither a step nor an assertion"
+                ));
                 continue;
             };
             for action in statement.condition.iter_mut().chain([&mut statement.step]) {
-                repair(action, &schema, brief.tools.embedder)?.into_iter().for_each(|note| agent.note(note));
+                repair(action, &schema, brief.tools.embedder)?
+                    .into_iter()
+                    .for_each(|note| agent.note(note));
             }
             statements.push(statement);
         }
@@ -57,13 +71,20 @@ impl ProgPrompt {
             true => Ending::Finished,
             false => Ending::CutOff,
         };
-        Ok(Self { statements: statements.into_iter(), ending })
+        Ok(Self {
+            statements: statements.into_iter(),
+            ending,
+        })
     }
 }
 
 fn tests(schema: &Schema) -> Vec<String> {
     let states = schema.states.iter().map(|state| format!("is_{state}"));
-    ["near", "holding"].map(String::from).into_iter().chain(states).collect()
+    ["near", "holding"]
+        .map(String::from)
+        .into_iter()
+        .chain(states)
+        .collect()
 }
 
 /// At most one comment stands before each statement, so that a program cannot consist of them.
@@ -73,13 +94,18 @@ fn grammar(schema: &Schema) -> String {
         let names = any_of(verbs.iter().map(|verb| verb.to_snake_case()));
         format!(r"{names}\({}\)", vec![object.as_str(); arity].join(", "))
     });
-    format!(r"((    # [a-z ,]{{1,60}}\n)?    (assert {}\({object}\) or )?({step})\n)+{RETURN}", any_of(tests(schema)))
+    format!(
+        r"((    # [a-z ,]{{1,60}}\n)?    (assert {}\({object}\) or )?({step})\n)+{RETURN}",
+        any_of(tests(schema))
+    )
 }
 
 impl Statement {
     fn parse(line: &str, schema: &Schema) -> Option<Self> {
         let (condition, step) = match line.strip_prefix("assert ") {
-            Some(rest) => rest.split_once(") or ").map(|(test, step)| (Some(format!("{test})")), step))?,
+            Some(rest) => rest
+                .split_once(") or ")
+                .map(|(test, step)| (Some(format!("{test})")), step))?,
             None => (None, line),
         };
         let is_test = |test: &Action| test.args.len() == 1 && tests(schema).contains(&test.verb);
@@ -87,7 +113,10 @@ impl Statement {
             Some(text) => Some(call(&text).filter(is_test)?),
             None => None,
         };
-        Some(Self { condition, step: Action::parse(&call(step)?.to_string(), &schema.verbs).ok()? })
+        Some(Self {
+            condition,
+            step: Action::parse(&call(step)?.to_string(), &schema.verbs).ok()?,
+        })
     }
 }
 
@@ -96,12 +125,24 @@ fn call(text: &str) -> Option<Action> {
     let (name, rest) = text.split_once('(')?;
     let object = |text: &str| {
         let text = text.trim().trim_matches(['\'', '"']);
-        let numbered = text.rsplit_once(' ').and_then(|(class, number)| Some((class, number.parse().ok()?)));
+        let numbered = text
+            .rsplit_once(' ')
+            .and_then(|(class, number)| Some((class, number.parse().ok()?)));
         let (class, number) = numbered.unwrap_or((text, 1));
-        Object { class: class_name(class), number }
+        Object {
+            class: class_name(class),
+            number,
+        }
     };
-    let args = rest.rsplit_once(')')?.0.split(',').filter(|text| !text.trim().is_empty());
-    Some(Action { verb: name.trim().into(), args: args.map(object).collect_vec() })
+    let args = rest
+        .rsplit_once(')')?
+        .0
+        .split(',')
+        .filter(|text| !text.trim().is_empty());
+    Some(Action {
+        verb: name.trim().into(),
+        args: args.map(object).collect_vec(),
+    })
 }
 
 fn holds(test: &str, sight: Sight) -> bool {
@@ -114,10 +155,19 @@ fn holds(test: &str, sight: Sight) -> bool {
 
 impl Planner for ProgPrompt {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
-        let Some(Statement { condition, step }) = self.statements.next() else { return Ok(Some(self.ending)) };
-        if condition.is_some_and(|test| agent.look(&test.args[0]).is_some_and(|sight| holds(&test.verb, sight))) {
+        let Some(Statement { condition, step }) = self.statements.next() else {
+            return Ok(Some(self.ending));
+        };
+        if condition.is_some_and(|test| {
+            agent
+                .look(&test.args[0])
+                .is_some_and(|sight| holds(&test.verb, sight))
+        }) {
             return Ok(None);
         }
-        Ok(agent.act(&step).is_err().then_some(Ending::OutOfCorrections))
+        Ok(agent
+            .act(&step)
+            .is_err()
+            .then_some(Ending::OutOfCorrections))
     }
 }

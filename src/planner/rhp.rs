@@ -26,20 +26,43 @@ struct Rhp<'a, 'b> {
 /// Plays an episode to its end. Each aim is one step on record.
 pub fn rhp(body: &mut Body, seed: u64, listener: &mut dyn FnMut(Event)) {
     let map = body.map();
-    let is_indoors = |cell: &Cell| map.floor.rooms.iter().any(|room| room.distance(map.centre(*cell)) == 0.0);
+    let is_indoors = |cell: &Cell| {
+        map.floor
+            .rooms
+            .iter()
+            .any(|room| room.distance(map.centre(*cell)) == 0.0)
+    };
     let unmapped = map.open_cells().filter(is_indoors).collect();
-    let mut rhp = Rhp { body, random: ChaCha8Rng::seed_from_u64(seed), unmapped };
+    let mut rhp = Rhp {
+        body,
+        random: ChaCha8Rng::seed_from_u64(seed),
+        unmapped,
+    };
     rhp.map();
     while !rhp.body.is_over() {
         let sought = rhp.sought();
         let known: Vec<_> = rhp.body.known(sought).collect();
-        let mut record = |action: String| listener(Event::Step { action, error: None, undo: false, observation: None });
-        let aim = known.choose(&mut rhp.random).map(|&thing| (sought, thing)).or_else(|| {
-            record("[Wander]".into());
-            rhp.wander(sought)
-        });
+        let mut record = |action: String| {
+            listener(Event::Step {
+                action,
+                error: None,
+                undo: false,
+                observation: None,
+            })
+        };
+        let aim = known
+            .choose(&mut rhp.random)
+            .map(|&thing| (sought, thing))
+            .or_else(|| {
+                record("[Wander]".into());
+                rhp.wander(sought)
+            });
         if let Some((kind, thing)) = aim {
-            record(if kind == Kind::Bed { "[Deliver]".into() } else { format!("[Grasp] <{}> (1)", kind.word()) });
+            record(if kind == Kind::Bed {
+                "[Deliver]".into()
+            } else {
+                format!("[Grasp] <{}> (1)", kind.word())
+            });
             rhp.fetch(kind, thing);
         }
     }
@@ -51,9 +74,18 @@ impl Rhp<'_, '_> {
     }
 
     fn sought(&self) -> Kind {
-        let (targets, boxed) = (self.body.holds(Kind::Target), self.body.holds(Kind::Container) > 0);
-        let is_full = if boxed { self.body.packed() == 3 } else { targets == 2 };
-        if is_full || (boxed || targets > 0) && (self.left() < LAST_DASH || self.body.has_taken_all()) {
+        let (targets, boxed) = (
+            self.body.holds(Kind::Target),
+            self.body.holds(Kind::Container) > 0,
+        );
+        let is_full = if boxed {
+            self.body.packed() == 3
+        } else {
+            targets == 2
+        };
+        if is_full
+            || (boxed || targets > 0) && (self.left() < LAST_DASH || self.body.has_taken_all())
+        {
             Kind::Bed
         } else if !boxed && self.left() > NO_CONTAINER {
             Kind::Container
@@ -90,11 +122,16 @@ impl Rhp<'_, '_> {
     fn wander(&mut self, sought: Kind) -> Option<(Kind, usize)> {
         let (map, start) = (self.body.map(), self.body.clock());
         let anywhere = || map.open_cells().filter(|&cell| map.is_free(cell)).collect();
-        let places = if self.unmapped.is_empty() { anywhere() } else { self.unmapped.clone() };
+        let places = if self.unmapped.is_empty() {
+            anywhere()
+        } else {
+            self.unmapped.clone()
+        };
         let &place = places.choose(&mut self.random)?;
         let containers = self.body.known(Kind::Container).count();
         for _ in 0..WANDER {
-            let is_near = self.body.clock() > start && distance(self.body.position(), map.centre(place)) < 2.0;
+            let is_near = self.body.clock() > start
+                && distance(self.body.position(), map.centre(place)) < 2.0;
             if self.body.is_over() || is_near {
                 break;
             }
@@ -104,12 +141,27 @@ impl Rhp<'_, '_> {
             }
             self.map();
             let is_early = self.left() > NO_CONTAINER;
-            let wants_container = is_early && sought != Kind::Bed && self.body.holds(Kind::Container) == 0;
-            if let Some(container) = self.body.known(Kind::Container).nth(containers).filter(|_| wants_container) {
+            let wants_container =
+                is_early && sought != Kind::Bed && self.body.holds(Kind::Container) == 0;
+            if let Some(container) = self
+                .body
+                .known(Kind::Container)
+                .nth(containers)
+                .filter(|_| wants_container)
+            {
                 return Some((Kind::Container, container));
             }
-            let kind = if sought == Kind::Container && !is_early { Kind::Target } else { sought };
-            if let Some(&thing) = self.body.known(kind).collect::<Vec<_>>().choose(&mut self.random) {
+            let kind = if sought == Kind::Container && !is_early {
+                Kind::Target
+            } else {
+                sought
+            };
+            if let Some(&thing) = self
+                .body
+                .known(kind)
+                .collect::<Vec<_>>()
+                .choose(&mut self.random)
+            {
                 return Some((kind, thing));
             }
         }

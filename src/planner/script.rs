@@ -28,13 +28,25 @@ impl Planner for Script {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
         let menu = agent.menu()?;
         let action = match self {
-            Self::Greedy => {
-                greedy(menu.situation.as_ref().context("greedy needs a transport world")?).map(Deed::action)
-            }
-            Self::Random(random) => menu.entries.choose(random).map(|entry| entry.action.clone()),
-            Self::Driver => Some(menu.entries[menu.proposal.context("no outside policy drives here")?].action.clone()),
+            Self::Greedy => greedy(
+                menu.situation
+                    .as_ref()
+                    .context("greedy needs a transport world")?,
+            )
+            .map(Deed::action),
+            Self::Random(random) => menu
+                .entries
+                .choose(random)
+                .map(|entry| entry.action.clone()),
+            Self::Driver => Some(
+                menu.entries[menu.proposal.context("no outside policy drives here")?]
+                    .action
+                    .clone(),
+            ),
         };
-        let Some(action) = action else { return Ok(Some(Ending::Finished)) };
+        let Some(action) = action else {
+            return Ok(Some(Ending::Finished));
+        };
         agent.act(&action).ok();
         Ok(None)
     }
@@ -43,18 +55,26 @@ impl Planner for Script {
 /// The first that the menu allows, and the nearest of its kind.
 fn greedy(situation: &Situation) -> Option<Deed<'_>> {
     let deeds = situation.deeds();
-    let nearest =
-        |test: &dyn Fn(Deed) -> bool| deeds.iter().copied().filter(|&deed| test(deed)).min_by_key(|deed| deed.way());
+    let nearest = |test: &dyn Fn(Deed) -> bool| {
+        deeds
+            .iter()
+            .copied()
+            .filter(|&deed| test(deed))
+            .min_by_key(|deed| deed.way())
+    };
     let work = nearest(&|deed| matches!(deed, Deed::Grasp(_)))
         .or(nearest(&|deed| matches!(deed, Deed::Explore(_))))
-        .or(nearest(&|deed| matches!(deed, Deed::GoTo(place) if place.explored != Explored::Fully)));
+        .or(nearest(
+            &|deed| matches!(deed, Deed::GoTo(place) if place.explored != Explored::Fully),
+        ));
     let (full, carries) = (situation.is_full(), situation.cargo().next().is_some());
     let is_due = carries && (full || situation.frames_left() < LAST_DASH || work.is_none());
     let is_lost = full && situation.known(Kind::Bed).next().is_none();
     nearest(&|deed| deed == Deed::PutIn)
         .or(nearest(&|deed| is_due && matches!(deed, Deed::Deliver(_))))
         .or(nearest(&|deed| {
-            is_lost && matches!(deed, Deed::GoTo(place) | Deed::Explore(place) if place.may_hide_bed())
+            is_lost
+                && matches!(deed, Deed::GoTo(place) | Deed::Explore(place) if place.may_hide_bed())
         }))
         .or(work)
 }

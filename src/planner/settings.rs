@@ -140,15 +140,30 @@ impl Default for Settings {
 
 impl Settings {
     pub fn validate(&self) -> Result<()> {
-        let Self { alpha, max_steps, max_corrections, .. } = *self;
-        ensure!((0.0..=1.0).contains(&alpha), "alpha must be from 0 to 1, not {alpha}");
+        let Self {
+            alpha,
+            max_steps,
+            max_corrections,
+            ..
+        } = *self;
+        ensure!(
+            (0.0..=1.0).contains(&alpha),
+            "alpha must be from 0 to 1, not {alpha}"
+        );
         ensure!(self.stall > 0, "a stall takes at least 1 decision");
-        ensure!((1..=MAX_STEPS).contains(&max_steps), "the most steps must be from 1 to {MAX_STEPS}, not {max_steps}");
+        ensure!(
+            (1..=MAX_STEPS).contains(&max_steps),
+            "the most steps must be from 1 to {MAX_STEPS}, not {max_steps}"
+        );
         ensure!(
             max_corrections <= MAX_STEPS,
             "the most corrections must be at most {MAX_STEPS}, not {max_corrections}"
         );
-        Sampling { temperature: self.outcome_temperature, ..self.sampling() }.validate()?;
+        Sampling {
+            temperature: self.outcome_temperature,
+            ..self.sampling()
+        }
+        .validate()?;
         self.sampling().validate()
     }
 
@@ -158,7 +173,19 @@ impl Settings {
 
     /// Plan sampling, but for its seed, grammar and stop strings.
     pub(super) fn sampling(&self) -> Sampling {
-        let Self { samples, temperature, top_p, max_tokens, .. } = *self;
-        Sampling { streams: 0..samples, temperature, top_p, max_tokens, ..Sampling::default() }
+        let Self {
+            samples,
+            temperature,
+            top_p,
+            max_tokens,
+            ..
+        } = *self;
+        Sampling {
+            streams: 0..samples,
+            temperature,
+            top_p,
+            max_tokens,
+            ..Sampling::default()
+        }
     }
 }

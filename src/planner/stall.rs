@@ -16,13 +16,24 @@ impl Stall {
 
     /// With `discoveries`, seeing something new is progress too.
     pub fn counting(discoveries: bool, agent: &Agent) -> Self {
-        let mut stall = Self { discoveries, progress: 0, idle: 0 };
+        let mut stall = Self {
+            discoveries,
+            progress: 0,
+            idle: 0,
+        };
         stall.restart(agent);
         stall
     }
 
     pub fn restart(&mut self, agent: &Agent) {
-        (self.progress, self.idle) = (if self.discoveries { agent.progress() } else { agent.milestones() }, 0);
+        (self.progress, self.idle) = (
+            if self.discoveries {
+                agent.progress()
+            } else {
+                agent.milestones()
+            },
+            0,
+        );
     }
 
     /// Takes note of a completed decision.

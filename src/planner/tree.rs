@@ -7,7 +7,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::brief::Brief;
-use super::{ActionTree, Agent, Child, END, Ending, Event, Move, NodeId, Plan, Planner, best, grammar};
+use super::{
+    ActionTree, Agent, Child, END, Ending, Event, Move, NodeId, Plan, Planner, best, grammar,
+};
 use crate::lm::{Sample, Sampling};
 use crate::world::Action;
 
@@ -43,7 +45,15 @@ impl<'a> TreePlanner<'a> {
     /// Samples the plans and merges them into the action tree.
     pub fn sample(brief: Brief<'a>, weigh: Weigh, agent: &mut Agent) -> Result<Self> {
         let (tree, failures) = (ActionTree::new([]), HashMap::new());
-        let mut planner = Self { brief, weigh, tree, path: Vec::new(), base: 0, untold: 0, failures };
+        let mut planner = Self {
+            brief,
+            weigh,
+            tree,
+            path: Vec::new(),
+            base: 0,
+            untold: 0,
+            failures,
+        };
         planner.grow(agent).map(|()| planner)
     }
 
@@ -51,7 +61,14 @@ impl<'a> TreePlanner<'a> {
     fn grow(&mut self, agent: &mut Agent) -> Result<()> {
         let (brief, history) = (&self.brief, agent.history());
         // A house's plan goes on from the steps so far. A world with a menu says all that matters in its state.
-        (self.base, self.untold) = (history.len(), if agent.menu().is_ok() { history.len() } else { 0 });
+        (self.base, self.untold) = (
+            history.len(),
+            if agent.menu().is_ok() {
+                history.len()
+            } else {
+                0
+            },
+        );
         let done = &history[self.untold..];
         let sampling = Sampling {
             seed: brief.task.seed,
@@ -59,9 +76,18 @@ impl<'a> TreePlanner<'a> {
             stop: vec![END.into(), "\n\n".into()],
             ..brief.settings.sampling()
         };
-        let samples = brief.sample(agent, "sample", json!({ "done": done, "start": agent.observe(&[]) }), &sampling)?;
+        let samples = brief.sample(
+            agent,
+            "sample",
+            json!({ "done": done, "start": agent.observe(&[]) }),
+            &sampling,
+        )?;
         let gold = brief.task.gold.iter().map(|gold| gold.iter().join("\n"));
-        let samples = samples.into_iter().chain(gold.map(|text| Sample { text, finished: true, ..Sample::default() }));
+        let samples = samples.into_iter().chain(gold.map(|text| Sample {
+            text,
+            finished: true,
+            ..Sample::default()
+        }));
         let read = |sample| Plan::read(sample, agent.schema(), brief.tools.embedder);
         let (plans, mut paths): (Vec<_>, Vec<_>) = samples.map(read).collect::<Result<_>>()?;
         if brief.task.gold.is_some() {
@@ -69,8 +95,12 @@ impl<'a> TreePlanner<'a> {
             let place = brief.task.seed as usize % paths.len();
             paths[place..].rotate_right(1);
         }
-        (self.tree, self.path, self.failures) = (ActionTree::new(paths), Vec::new(), HashMap::new());
-        agent.record(Event::Sampled { plans, tree: self.tree.branches() });
+        (self.tree, self.path, self.failures) =
+            (ActionTree::new(paths), Vec::new(), HashMap::new());
+        agent.record(Event::Sampled {
+            plans,
+            tree: self.tree.branches(),
+        });
         Ok(())
     }
 
@@ -90,28 +120,48 @@ impl<'a> TreePlanner<'a> {
             failures: self.failures.get(&node).map_or(&[], Vec::as_slice),
         };
         let orders = (self.weigh)(&self.brief, &fork, agent)?;
-        let mean = |child: usize| orders.iter().map(|weights| weights[child]).sum::<f64>() / orders.len() as f64;
+        let mean = |child: usize| {
+            orders.iter().map(|weights| weights[child]).sum::<f64>() / orders.len() as f64
+        };
         let weights: Vec<_> = (0..children.len()).map(mean).collect();
-        let (chosen, flipped) = (best(&weights), !orders.iter().map(|weights| best(weights)).all_equal());
+        let (chosen, flipped) = (
+            best(&weights),
+            !orders.iter().map(|weights| best(weights)).all_equal(),
+        );
 
-        let weighed = itertools::izip!(fork.lines, &children, weights).map(|(action, (_, node), probability)| Child {
-            action,
-            plans: self.tree.plans(*node),
-            probability,
-        });
-        let path = history[self.base..].iter().map(ToString::to_string).collect();
+        let weighed = itertools::izip!(fork.lines, &children, weights).map(
+            |(action, (_, node), probability)| Child {
+                action,
+                plans: self.tree.plans(*node),
+                probability,
+            },
+        );
+        let path = history[self.base..]
+            .iter()
+            .map(ToString::to_string)
+            .collect();
         let flipped = (orders.len() > 1).then_some(flipped);
-        agent.record(Event::Decided { path, children: weighed.collect(), chosen, flipped });
+        agent.record(Event::Decided {
+            path,
+            children: weighed.collect(),
+            chosen,
+            flipped,
+        });
         Ok(Some(children[chosen].clone()))
     }
 
     /// Goes back to the nearest fork with a valid child, where the failure will be shown.
     fn correct(&mut self, failed: NodeId, failure: Value, agent: &mut Agent) -> Option<Ending> {
-        let Some(fork) = self.tree.invalidate(failed) else { return Some(Ending::OutOfPlans) };
+        let Some(fork) = self.tree.invalidate(failed) else {
+            return Some(Ending::OutOfPlans);
+        };
         self.failures.entry(fork).or_default().push(failure);
         self.path.retain(|&node| self.tree.is_valid(node));
-        (!agent.correct(self.base + self.path.len(), self.brief.settings.max_corrections))
-            .then_some(Ending::OutOfCorrections)
+        (!agent.correct(
+            self.base + self.path.len(),
+            self.brief.settings.max_corrections,
+        ))
+        .then_some(Ending::OutOfCorrections)
     }
 }
 
@@ -126,7 +176,11 @@ impl Planner for TreePlanner<'_> {
                     self.path.push(node);
                     None
                 }
-                Err(failure) => self.correct(node, json!({ "action": action, "reason": failure.0 }), agent),
+                Err(failure) => self.correct(
+                    node,
+                    json!({ "action": action, "reason": failure.0 }),
+                    agent,
+                ),
             },
         };
         // A world with a menu goes on after a plan, so the tree is regrown at the price of a correction.

@@ -31,14 +31,26 @@ pub struct ZeroShot {
 impl ZeroShot {
     pub fn write(brief: &Brief, agent: &mut Agent) -> Result<Self> {
         let (embedder, schema) = (brief.tools.embedder()?, agent.schema().clone());
-        let english = |plan: &[Action]| plan.iter().map(|action| say(action, &schema.verbs)).collect::<Vec<_>>();
-        let ranked = rank(embedder, &brief.task.name, &brief.examples, |example| example.task.clone())?;
+        let english = |plan: &[Action]| {
+            plan.iter()
+                .map(|action| say(action, &schema.verbs))
+                .collect::<Vec<_>>()
+        };
+        let ranked = rank(embedder, &brief.task.name, &brief.examples, |example| {
+            example.task.clone()
+        })?;
         let example = ranked.first().map(|(example, _)| {
-            anyhow::Ok(json!({ "task": example.task, "steps": english(&example.actions(&schema.verbs)?) }))
+            anyhow::Ok(
+                json!({ "task": example.task, "steps": english(&example.actions(&schema.verbs)?) }),
+            )
         });
         let (example, mut plan) = (example.transpose()?, Vec::new());
         let ending = loop {
-            let sampling = Sampling { max_tokens: STEP_TOKENS, stop: vec!["\n".into()], ..Sampling::default() };
+            let sampling = Sampling {
+                max_tokens: STEP_TOKENS,
+                stop: vec!["\n".into()],
+                ..Sampling::default()
+            };
             let variables = json!({ "example": example, "steps": english(&plan) });
             let line = brief.greedy(agent, "zero-shot", variables, sampling)?.text;
             match translate(&line, &schema, embedder)? {
@@ -48,7 +60,10 @@ impl ZeroShot {
                 Some(action) => plan.push(action),
             }
         };
-        Ok(Self { plan: plan.into_iter(), ending })
+        Ok(Self {
+            plan: plan.into_iter(),
+            ending,
+        })
     }
 }
 
@@ -58,20 +73,49 @@ fn translate(line: &str, schema: &Schema, embedder: &dyn Embedder) -> Result<Opt
         return Ok(None);
     }
     let classes = rank(embedder, &line, schema.classes(), ToString::to_string)?;
-    let objects = classes.into_iter().take(CLASSES).map(|(class, _)| Object { class: class.clone(), number: 1 });
+    let objects = classes.into_iter().take(CLASSES).map(|(class, _)| Object {
+        class: class.clone(),
+        number: 1,
+    });
     let objects: Vec<_> = objects.collect();
-    let action = |verb: &Verb, args| Action { verb: verb.name.clone(), args };
-    let nearest = |verb: &&Verb| say(&action(verb, objects.iter().take(verb.arity).cloned().collect()), &schema.verbs);
-    let verbs = rank(embedder, &line, &schema.verbs, nearest)?.into_iter().take(VERBS);
-    let actions =
-        verbs.flat_map(|(verb, _)| objects.iter().cloned().permutations(verb.arity).map(|args| action(verb, args)));
-    let best = rank(embedder, &line, actions, |action| say(action, &schema.verbs))?.into_iter().next();
-    Ok(best.filter(|&(_, similarity)| similarity >= LEAST_SIMILARITY).map(|(action, _)| action))
+    let action = |verb: &Verb, args| Action {
+        verb: verb.name.clone(),
+        args,
+    };
+    let nearest = |verb: &&Verb| {
+        say(
+            &action(verb, objects.iter().take(verb.arity).cloned().collect()),
+            &schema.verbs,
+        )
+    };
+    let verbs = rank(embedder, &line, &schema.verbs, nearest)?
+        .into_iter()
+        .take(VERBS);
+    let actions = verbs.flat_map(|(verb, _)| {
+        objects
+            .iter()
+            .cloned()
+            .permutations(verb.arity)
+            .map(|args| action(verb, args))
+    });
+    let best = rank(embedder, &line, actions, |action| {
+        say(action, &schema.verbs)
+    })?
+    .into_iter()
+    .next();
+    Ok(best
+        .filter(|&(_, similarity)| similarity >= LEAST_SIMILARITY)
+        .map(|(action, _)| action))
 }
 
 impl Planner for ZeroShot {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
-        let Some(action) = self.plan.next() else { return Ok(Some(self.ending)) };
-        Ok(agent.act(&action).is_err().then_some(Ending::OutOfCorrections))
+        let Some(action) = self.plan.next() else {
+            return Ok(Some(self.ending));
+        };
+        Ok(agent
+            .act(&action)
+            .is_err()
+            .then_some(Ending::OutOfCorrections))
     }
 }

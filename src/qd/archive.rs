@@ -74,12 +74,14 @@ pub struct Statistics {
 
 impl Elite {
     pub fn niche(&self) -> [usize; 2] {
-        self.descriptor.map(|value| ((value * GRID as f64) as usize).min(GRID - 1))
+        self.descriptor
+            .map(|value| ((value * GRID as f64) as usize).min(GRID - 1))
     }
 
     /// From 0 to 1 (equation 16).
     pub fn distance(&self, descriptor: [f64; 2]) -> f64 {
-        (self.descriptor[0] - descriptor[0]).hypot(self.descriptor[1] - descriptor[1]) / std::f64::consts::SQRT_2
+        (self.descriptor[0] - descriptor[0]).hypot(self.descriptor[1] - descriptor[1])
+            / std::f64::consts::SQRT_2
     }
 }
 
@@ -101,25 +103,58 @@ impl Archive {
     pub fn load(path: Option<&Path>, world: &str) -> Result<Self> {
         let Some(path) = path else {
             let built_in = BUILT_IN.iter().find(|(name, _)| *name == world);
-            let advice = || format!("no archive is built in for {world}; make one with `evolve` and give --archive");
+            let advice = || {
+                format!(
+                    "no archive is built in for {world}; make one with `evolve` and give --archive"
+                )
+            };
             return Self::parse(built_in.with_context(advice)?.1, world);
         };
-        let file = if path.is_dir() { path.join(Self::FILE) } else { path.into() };
+        let file = if path.is_dir() {
+            path.join(Self::FILE)
+        } else {
+            path.into()
+        };
         let is_there = !path.is_dir() || file.exists();
-        ensure!(is_there, "{} has no {}; if `evolve` was stopped, run it again", path.display(), Self::FILE);
-        Self::parse(&text::read(&file)?, world).with_context(|| format!("cannot use the archive {}", file.display()))
+        ensure!(
+            is_there,
+            "{} has no {}; if `evolve` was stopped, run it again",
+            path.display(),
+            Self::FILE
+        );
+        Self::parse(&text::read(&file)?, world)
+            .with_context(|| format!("cannot use the archive {}", file.display()))
     }
 
     fn parse(text: &str, world: &str) -> Result<Self> {
-        text::check_format(&text::plain(&serde_json::from_str::<Value>(text)?["format"]), &[FORMAT])?;
+        text::check_format(
+            &text::plain(&serde_json::from_str::<Value>(text)?["format"]),
+            &[FORMAT],
+        )?;
         let mut archive: Self = serde_json::from_str(text)?;
-        ensure!(archive.world == world, "its policies are for the world \"{}\", not \"{world}\"", archive.world);
+        ensure!(
+            archive.world == world,
+            "its policies are for the world \"{}\", not \"{world}\"",
+            archive.world
+        );
         ensure!(!archive.elites.is_empty(), "it has no elites");
-        let in_range =
-            archive.elites.iter().flat_map(|elite| elite.descriptor).all(|value| (0.0..=1.0).contains(&value));
+        let in_range = archive
+            .elites
+            .iter()
+            .flat_map(|elite| elite.descriptor)
+            .all(|value| (0.0..=1.0).contains(&value));
         ensure!(in_range, "a descriptor must be from 0 to 1");
-        let shared = archive.elites.iter().map(Elite::niche).duplicates().collect_vec();
-        ensure!(shared.is_empty(), "two elites share the niche {:?}", shared[0]);
+        let shared = archive
+            .elites
+            .iter()
+            .map(Elite::niche)
+            .duplicates()
+            .collect_vec();
+        ensure!(
+            shared.is_empty(),
+            "two elites share the niche {:?}",
+            shared[0]
+        );
         archive.elites.sort_by_key(Elite::niche);
         Ok(archive)
     }
@@ -130,7 +165,10 @@ impl Archive {
 
     /// Equation 13.
     pub fn add(&mut self, elite: Elite) -> Added {
-        match self.elites.binary_search_by_key(&elite.niche(), Elite::niche) {
+        match self
+            .elites
+            .binary_search_by_key(&elite.niche(), Elite::niche)
+        {
             Err(place) => {
                 self.elites.insert(place, elite);
                 Added::New
@@ -149,7 +187,10 @@ impl Archive {
     }
 
     pub fn statistics(&self) -> Statistics {
-        let (elites, qualities) = (self.elites.len(), self.elites.iter().map(|elite| elite.quality));
+        let (elites, qualities) = (
+            self.elites.len(),
+            self.elites.iter().map(|elite| elite.quality),
+        );
         let qd_score: f64 = qualities.clone().sum();
         Statistics {
             elites,

@@ -45,7 +45,11 @@ impl Behaviour {
         }
         let (grows, ends, record) = match gain {
             Gain::Milestone => (&mut self.run, &mut self.since_milestone, &mut self.best_run),
-            _ => (&mut self.since_milestone, &mut self.run, &mut self.longest_stall),
+            _ => (
+                &mut self.since_milestone,
+                &mut self.run,
+                &mut self.longest_stall,
+            ),
         };
         grows.push(action);
         ends.clear();
@@ -67,7 +71,10 @@ impl Behaviour {
     /// Interaction intensity and goal-directedness (equations 4 and 5).
     pub fn descriptor(&self) -> [f64; 2] {
         let directed = self.advancing + self.repeated + self.regressive;
-        [self.gathering as f64 / self.decisions.max(1) as f64, self.advancing as f64 / (directed as f64 + EPSILON)]
+        [
+            self.gathering as f64 / self.decisions.max(1) as f64,
+            self.advancing as f64 / (directed as f64 + EPSILON),
+        ]
     }
 }
 
@@ -104,10 +111,28 @@ mod tests {
     #[test]
     fn each_decision_gets_the_first_label_that_fits() {
         let mut behaviour = Behaviour::default();
-        let trace = [("go", Neutral), ("go", Nothing), ("back", Nothing), ("take", Milestone), ("go", Nothing)];
-        trace.into_iter().for_each(|(action, gain)| behaviour.count(action.into(), gain == Neutral, gain));
-        assert_eq!((behaviour.advancing, behaviour.repeated, behaviour.regressive), (1, 1, 2));
-        assert_eq!(behaviour.descriptor().map(|x| (x * 1000.0).round()), [200.0, 250.0]);
+        let trace = [
+            ("go", Neutral),
+            ("go", Nothing),
+            ("back", Nothing),
+            ("take", Milestone),
+            ("go", Nothing),
+        ];
+        trace
+            .into_iter()
+            .for_each(|(action, gain)| behaviour.count(action.into(), gain == Neutral, gain));
+        assert_eq!(
+            (
+                behaviour.advancing,
+                behaviour.repeated,
+                behaviour.regressive
+            ),
+            (1, 1, 2)
+        );
+        assert_eq!(
+            behaviour.descriptor().map(|x| (x * 1000.0).round()),
+            [200.0, 250.0]
+        );
         assert_eq!(behaviour.longest_stall, ["go", "go", "back"]);
     }
 }

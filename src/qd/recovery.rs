@@ -42,7 +42,8 @@ impl<'a> Recovery<'a> {
         task: Task,
         agent: &Agent,
     ) -> Result<Self> {
-        let current = highest(0..elites.len(), |elite| [elites[elite].quality; 2]).context("there is no policy")?;
+        let current = highest(0..elites.len(), |elite| [elites[elite].quality; 2])
+            .context("there is no policy")?;
         Ok(Self {
             random: ChaCha8Rng::seed_from_u64(task.seed),
             stall: Stall::new(planning, agent),
@@ -67,7 +68,10 @@ impl<'a> Recovery<'a> {
             Some(planner) => planner,
             none => {
                 self.task.policy = Some(self.elites[self.current].policy.text());
-                none.insert(self.method.start(self.tools, self.planning, &self.task, agent)?)
+                none.insert(
+                    self.method
+                        .start(self.tools, self.planning, &self.task, agent)?,
+                )
             }
         };
         let (milestones, progress) = (agent.milestones(), agent.progress());
@@ -92,7 +96,9 @@ impl<'a> Recovery<'a> {
         let untried = (0..self.elites.len()).filter(|elite| !self.tried.contains(elite));
         let (elites, from) = (self.elites, self.elites[self.current].descriptor);
         let next = match self.settings.switch {
-            Switch::Farthest => highest(untried, |elite| [elites[elite].distance(from), elites[elite].quality]),
+            Switch::Farthest => highest(untried, |elite| {
+                [elites[elite].distance(from), elites[elite].quality]
+            }),
             Switch::Quality => highest(untried, |elite| [elites[elite].quality; 2]),
             Switch::Random => untried.choose(&mut self.random),
             Switch::Never => None,
@@ -107,7 +113,10 @@ impl<'a> Recovery<'a> {
             let [from, to] = [self.current, next].map(|elite| self.elites[elite].template);
             agent.record(Event::Switched { from, to, clock });
         }
-        let kept = agent.steps().take_while(|&step| Some(step) <= self.checkpoint).count();
+        let kept = agent
+            .steps()
+            .take_while(|&step| Some(step) <= self.checkpoint)
+            .count();
         agent.roll_back(kept, self.settings.rollback)?;
         self.task.reseed();
         (self.current, self.planner) = (next, None);
@@ -117,21 +126,32 @@ impl<'a> Recovery<'a> {
 
 impl Planner for Recovery<'_> {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
-        let proposal = agent.menu().ok().and_then(|menu| Some(menu.entries.get(menu.proposal?)?.action.clone()));
+        let proposal = agent
+            .menu()
+            .ok()
+            .and_then(|menu| Some(menu.entries.get(menu.proposal?)?.action.clone()));
         let (milestones, steps) = (agent.milestones(), agent.steps().count());
         let ending = match &proposal {
             Some(proposal) if self.takeover == 0 => agent.act(proposal).map_or(None, |()| None),
             _ => self.decide(agent)?,
         };
         let hands_back = proposal.is_some() && agent.history().get(steps) == proposal.as_ref();
-        self.takeover = if hands_back { 0 } else { self.takeover.saturating_sub(1) };
+        self.takeover = if hands_back {
+            0
+        } else {
+            self.takeover.saturating_sub(1)
+        };
         if agent.milestones() > milestones {
             (self.checkpoint, self.tried) = (agent.steps().last(), vec![self.current]);
         }
         self.stall.count(agent);
 
         // A planner that has run out of plans is stalled at once.
-        let patience = if proposal.is_some() { self.settings.driver_stall } else { self.planning.stall };
+        let patience = if proposal.is_some() {
+            self.settings.driver_stall
+        } else {
+            self.planning.stall
+        };
         let is_spent = matches!(ending, Some(Ending::OutOfPlans | Ending::CutOff));
         if agent.is_over() || !(is_spent || ending.is_none() && self.stall.idle >= patience) {
             return Ok(ending);

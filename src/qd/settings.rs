@@ -86,17 +86,33 @@ impl Settings {
 
     pub fn validate(&self) -> Result<()> {
         let floor = self.quality_floor;
-        ensure!((0.0..=1.0).contains(&floor), "the quality floor must be from 0 to 1, not {floor}");
-        ensure!(self.driver_stall > 0 && self.takeover > 0, "driver_stall and takeover must be at least 1");
+        ensure!(
+            (0.0..=1.0).contains(&floor),
+            "the quality floor must be from 0 to 1, not {floor}"
+        );
+        ensure!(
+            self.driver_stall > 0 && self.takeover > 0,
+            "driver_stall and takeover must be at least 1"
+        );
         Ok(())
     }
 
     /// The policies that an episode may follow.
     pub fn repertoire(&self, archive: &Archive) -> Result<Vec<Elite>> {
         if self.policies == Policies::BestSeed {
-            return Ok(vec![archive.best_seed.clone().context("the archive records no best seed")?]);
+            return Ok(vec![
+                archive
+                    .best_seed
+                    .clone()
+                    .context("the archive records no best seed")?,
+            ]);
         }
         let floor = self.quality_floor * archive.statistics().best_quality;
-        Ok(archive.elites().iter().filter(|elite| elite.quality >= floor).cloned().collect())
+        Ok(archive
+            .elites()
+            .iter()
+            .filter(|elite| elite.quality >= floor)
+            .cloned()
+            .collect())
     }
 }

@@ -26,9 +26,19 @@ impl Writer<'_> {
         if rules.is_empty() {
             return Ok(rules);
         }
-        let grammar = (1..=rules.len()).map(|number| format!(r"{number}\. {}", self.form())).join(r"\n");
-        let reply = self.write("rewrite.jinja", json!({ "rules": sentences(&rules) }), grammar, rules.len())?;
-        let lines = reply.lines().filter_map(|line| Some(line.split_once(". ")?.1.to_owned())).collect_vec();
+        let grammar = (1..=rules.len())
+            .map(|number| format!(r"{number}\. {}", self.form()))
+            .join(r"\n");
+        let reply = self.write(
+            "rewrite.jinja",
+            json!({ "rules": sentences(&rules) }),
+            grammar,
+            rules.len(),
+        )?;
+        let lines = reply
+            .lines()
+            .filter_map(|line| Some(line.split_once(". ")?.1.to_owned()))
+            .collect_vec();
         Ok(if lines.len() == rules.len() {
             rules.iter().map(|(module, _)| *module).zip(lines).collect()
         } else {
@@ -40,16 +50,35 @@ impl Writer<'_> {
     pub fn revise(&self, policy: &Policy, near: &[&Experience]) -> Result<Policy> {
         let (mut rules, [best, worst]) = (policy.rules(), [near[0], near[near.len() - 1]]);
         let record = |one: &Experience, other: &Experience| {
-            let own = sentences(&one.policy.difference(&other.policy)).into_iter().tail(3).cloned().collect_vec();
+            let own = sentences(&one.policy.difference(&other.policy))
+                .into_iter()
+                .tail(3)
+                .cloned()
+                .collect_vec();
             json!({ "score": (100.0 * one.success).round() as u8, "behaviour": one.behaviour, "rules": own })
         };
-        let variables =
-            json!({ "rules": sentences(&rules), "best": record(best, worst), "worst": record(worst, best) });
-        let removal = if rules.len() > 1 { format!("|{REMOVE}") } else { String::new() };
-        let grammar = format!(r"Rule ({}): ({}{removal})", (1..=rules.len()).join("|"), self.form());
+        let variables = json!({ "rules": sentences(&rules), "best": record(best, worst), "worst": record(worst, best) });
+        let removal = if rules.len() > 1 {
+            format!("|{REMOVE}")
+        } else {
+            String::new()
+        };
+        let grammar = format!(
+            r"Rule ({}): ({}{removal})",
+            (1..=rules.len()).join("|"),
+            self.form()
+        );
         let reply = self.write("revise.jinja", variables, grammar, 1)?;
-        let edit = reply.strip_prefix("Rule ").and_then(|reply| reply.split_once(": "));
-        let place = |number: &str| number.parse::<usize>().ok()?.checked_sub(1).filter(|&place| place < rules.len());
+        let edit = reply
+            .strip_prefix("Rule ")
+            .and_then(|reply| reply.split_once(": "));
+        let place = |number: &str| {
+            number
+                .parse::<usize>()
+                .ok()?
+                .checked_sub(1)
+                .filter(|&place| place < rules.len())
+        };
         match edit.and_then(|(number, edit)| Some((place(number)?, edit))) {
             Some((place, REMOVE)) => drop(rules.remove(place)),
             Some((place, sentence)) => rules[place].1 = sentence.into(),
@@ -59,7 +88,12 @@ impl Writer<'_> {
     }
 
     fn known(&self) -> Vec<String> {
-        self.seeds.iter().flat_map(Policy::rules).map(|(_, rule)| rule).unique().collect()
+        self.seeds
+            .iter()
+            .flat_map(Policy::rules)
+            .map(|(_, rule)| rule)
+            .unique()
+            .collect()
     }
 
     /// What a new rule may look like. Left free, a small model drifts into words that no prompt ever holds, so where
@@ -68,19 +102,46 @@ impl Writer<'_> {
         let known = self.known();
         let parts: Option<Vec<_>> = known.iter().map(|rule| rule.rsplit_once(". ")).collect();
         parts.map_or(SENTENCE.into(), |parts| {
-            let conditions = any_of(parts.iter().flat_map(|(conditions, _)| conditions.split(". ")).unique());
-            format!(r"({conditions}\. ){{1,2}}{}", any_of(parts.iter().map(|(_, conclusion)| conclusion).unique()))
+            let conditions = any_of(
+                parts
+                    .iter()
+                    .flat_map(|(conditions, _)| conditions.split(". "))
+                    .unique(),
+            );
+            format!(
+                r"({conditions}\. ){{1,2}}{}",
+                any_of(parts.iter().map(|(_, conclusion)| conclusion).unique())
+            )
         })
     }
 
     /// The reply, or nothing if it was cut off.
-    fn write(&self, template: &str, mut variables: Value, grammar: String, count: usize) -> Result<String> {
+    fn write(
+        &self,
+        template: &str,
+        mut variables: Value,
+        grammar: String,
+        count: usize,
+    ) -> Result<String> {
         let Tools { model, prompts, .. } = self.tools;
         variables["known"] = json!(self.known());
         let (seed, max_tokens) = (self.seed, count * SENTENCE_TOKENS);
-        let sampling = Sampling { seed, max_tokens, temperature: 1.0, grammar: Some(grammar), ..Sampling::default() };
-        let samples = model.sample(&model.chat(&prompts.messages(template, variables)?)?, &sampling)?;
-        Ok(samples.into_iter().filter(|sample| sample.finished).map(|sample| sample.text).collect())
+        let sampling = Sampling {
+            seed,
+            max_tokens,
+            temperature: 1.0,
+            grammar: Some(grammar),
+            ..Sampling::default()
+        };
+        let samples = model.sample(
+            &model.chat(&prompts.messages(template, variables)?)?,
+            &sampling,
+        )?;
+        Ok(samples
+            .into_iter()
+            .filter(|sample| sample.finished)
+            .map(|sample| sample.text)
+            .collect())
     }
 }
 

@@ -42,15 +42,26 @@ impl Report {
         let mut groups: Vec<Vec<Run>> = Vec::new();
         for run in folders.iter().map(|folder| Run::all(folder)).flatten_ok() {
             let run = run?;
-            match groups.iter_mut().find(|group| group[0].method == run.method && group[0].settings == run.settings) {
+            match groups
+                .iter_mut()
+                .find(|group| group[0].method == run.method && group[0].settings == run.settings)
+            {
                 Some(group) => group.push(run),
                 None => groups.push(vec![run]),
             }
         }
-        let mut arms: Vec<_> = groups.iter().map(|runs| Arm::new(runs, &groups)).collect::<Result<_>>()?;
+        let mut arms: Vec<_> = groups
+            .iter()
+            .map(|runs| Arm::new(runs, &groups))
+            .collect::<Result<_>>()?;
         let caveats = arms.iter().flat_map(Arm::caveats).collect();
         arms.retain(|arm| !arm.episodes.is_empty());
-        Ok(Self { arms, caveats, against: None, price: None })
+        Ok(Self {
+            arms,
+            caveats,
+            against: None,
+            price: None,
+        })
     }
 
     /// What a reader must know of the rows, such as that one lacks episodes.
@@ -60,20 +71,36 @@ impl Report {
 
     /// Compares the others with the row of this label, and not with the first.
     pub fn against(&mut self, label: &str) -> Result<()> {
-        let labels = self.arms.iter().map(|arm| format!("\n  {}", arm.label)).join("");
+        let labels = self
+            .arms
+            .iter()
+            .map(|arm| format!("\n  {}", arm.label))
+            .join("");
         let position = self.arms.iter().position(|arm| arm.label == label);
-        self.against = Some(position.ok_or_else(|| anyhow!("there is no row \"{label}\"; the rows are{labels}"))?);
+        self.against = Some(
+            position.ok_or_else(|| anyhow!("there is no row \"{label}\"; the rows are{labels}"))?,
+        );
         Ok(())
     }
 
     fn archives(&self) -> impl Iterator<Item = &Archive> {
-        self.arms.iter().filter_map(|arm| arm.archive.as_ref()).unique_by(text::digest)
+        self.arms
+            .iter()
+            .filter_map(|arm| arm.archive.as_ref())
+            .unique_by(text::digest)
     }
 
     /// For each row, the means per episode, their `intervals`, and the settings.
     pub fn rows(&self) -> Vec<Value> {
         let row = |arm: &Arm| {
-            let Arm { method, label, settings, episodes, missing, .. } = arm;
+            let Arm {
+                method,
+                label,
+                settings,
+                episodes,
+                missing,
+                ..
+            } = arm;
             let mut row = json!({
                 "method": method, "label": label, "episodes": episodes.len(), "missing": missing.len(),
                 "errors": arm.errors(), "settings": settings,
@@ -81,7 +108,11 @@ impl Report {
             for metric in METRICS.iter().filter(|metric| metric.applies(arm)) {
                 let Estimate { mean, interval } = metric.over(episodes);
                 row["intervals"][metric.name] = json!(interval);
-                let place = if ["billed", "computed"].contains(&metric.name) { &mut row["tokens"] } else { &mut row };
+                let place = if ["billed", "computed"].contains(&metric.name) {
+                    &mut row["tokens"]
+                } else {
+                    &mut row
+                };
                 place[metric.name] = mean.into();
             }
             row

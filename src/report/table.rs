@@ -33,9 +33,24 @@ impl Cell {
     /// For people, with `gap` before an interval.
     fn show(&self, gap: &str, escape: fn(char) -> String) -> String {
         match *self {
-            Self::Text(ref text) => text.chars().map(|c| if c.is_control() { " ".into() } else { escape(c) }).collect(),
+            Self::Text(ref text) => text
+                .chars()
+                .map(|c| {
+                    if c.is_control() {
+                        " ".into()
+                    } else {
+                        escape(c)
+                    }
+                })
+                .collect(),
             Self::Count(count) => count.to_string(),
-            Self::Estimate(Estimate { mean, interval: Some([low, high]) }, digits) => {
+            Self::Estimate(
+                Estimate {
+                    mean,
+                    interval: Some([low, high]),
+                },
+                digits,
+            ) => {
                 format!("{mean:.digits$}{gap}[{low:.digits$}, {high:.digits$}]")
             }
             Self::Number(mean, digits) | Self::Estimate(Estimate { mean, .. }, digits) => {
@@ -55,37 +70,64 @@ impl Cell {
             Self::Count(count) => vec![json!(count)],
             Self::Number(number, _) => vec![json!(number)],
             Self::Estimate(Estimate { mean, interval }, _) => {
-                vec![json!(mean), json!(interval.map(|[low, _]| low)), json!(interval.map(|[_, high]| high))]
+                vec![
+                    json!(mean),
+                    json!(interval.map(|[low, _]| low)),
+                    json!(interval.map(|[_, high]| high)),
+                ]
             }
         };
-        ["", "_low", "_high"].iter().map(|end| format!("{name}{end}")).zip(values).collect()
+        ["", "_low", "_high"]
+            .iter()
+            .map(|end| format!("{name}{end}"))
+            .zip(values)
+            .collect()
     }
 }
 
 impl Table {
     pub fn render(&self, format: Format) -> Result<String> {
-        let Some(first) = self.0.first() else { return Ok(if format == Format::Json { "[]" } else { "" }.into()) };
+        let Some(first) = self.0.first() else {
+            return Ok(if format == Format::Json { "[]" } else { "" }.into());
+        };
         let is_text = || first.iter().map(|(_, cell)| matches!(cell, Cell::Text(_)));
         Ok(match format {
             Format::Text => {
                 let mut table = comfy_table::Table::new();
                 table.load_preset(presets::NOTHING).add_rows(self.to_text());
-                let numbers = table.column_iter_mut().zip(is_text()).filter(|(_, is_text)| !is_text);
+                let numbers = table
+                    .column_iter_mut()
+                    .zip(is_text())
+                    .filter(|(_, is_text)| !is_text);
                 numbers.for_each(|(column, _)| column.set_cell_alignment(CellAlignment::Right));
                 table.trim_fmt()
             }
             Format::Markdown => {
                 let mut lines = self.lines(" ", markdown);
-                lines.insert(1, is_text().map(|is_text| if is_text { "---" } else { "--:" }.into()).collect());
-                lines.iter().map(|cells| format!("| {} |", cells.join(" | "))).join("\n")
+                lines.insert(
+                    1,
+                    is_text()
+                        .map(|is_text| if is_text { "---" } else { "--:" }.into())
+                        .collect(),
+                );
+                lines
+                    .iter()
+                    .map(|cells| format!("| {} |", cells.join(" | ")))
+                    .join("\n")
             }
             Format::Latex => {
                 // The braces keep a row's first character from being read as an option of the line break before it.
-                let mut lines =
-                    self.lines(" ", latex).into_iter().map(|cells| format!("{{}}{} \\\\\n", cells.join(" & ")));
-                let columns: String = is_text().map(|is_text| if is_text { 'l' } else { 'r' }).collect();
+                let mut lines = self
+                    .lines(" ", latex)
+                    .into_iter()
+                    .map(|cells| format!("{{}}{} \\\\\n", cells.join(" & ")));
+                let columns: String = is_text()
+                    .map(|is_text| if is_text { 'l' } else { 'r' })
+                    .collect();
                 let (header, body) = (lines.next().unwrap_or_default(), lines.join(""));
-                format!("\\begin{{tabular}}{{{columns}}}\n\\hline\n{header}\\hline\n{body}\\hline\n\\end{{tabular}}")
+                format!(
+                    "\\begin{{tabular}}{{{columns}}}\n\\hline\n{header}\\hline\n{body}\\hline\n\\end{{tabular}}"
+                )
             }
             Format::Csv => {
                 let (mut writer, records) = (csv::Writer::from_writer(Vec::new()), self.records());
@@ -93,7 +135,9 @@ impl Table {
                 for record in &records {
                     writer.write_record(record.iter().map(|(_, value)| csv_field(value)))?;
                 }
-                String::from_utf8(writer.into_inner()?)?.trim_end_matches('\n').into()
+                String::from_utf8(writer.into_inner()?)?
+                    .trim_end_matches('\n')
+                    .into()
             }
             Format::Json => self.to_json().to_string(),
         })
@@ -106,9 +150,14 @@ impl Table {
 
     fn lines(&self, gap: &str, escape: fn(char) -> String) -> Vec<Vec<String>> {
         let header = |row: &Vec<(&str, Cell)>| {
-            row.iter().map(|(name, _)| Cell::Text((*name).into()).show(gap, escape)).collect()
+            row.iter()
+                .map(|(name, _)| Cell::Text((*name).into()).show(gap, escape))
+                .collect()
         };
-        let rows = self.0.iter().map(|row| row.iter().map(|(_, cell)| cell.show(gap, escape)).collect());
+        let rows = self
+            .0
+            .iter()
+            .map(|row| row.iter().map(|(_, cell)| cell.show(gap, escape)).collect());
         self.0.first().map(header).into_iter().chain(rows).collect()
     }
 
@@ -117,12 +166,23 @@ impl Table {
     }
 
     fn records(&self) -> Vec<Vec<(String, Value)>> {
-        self.0.iter().map(|row| row.iter().flat_map(|(name, cell)| cell.fields(name)).collect()).collect()
+        self.0
+            .iter()
+            .map(|row| {
+                row.iter()
+                    .flat_map(|(name, cell)| cell.fields(name))
+                    .collect()
+            })
+            .collect()
     }
 }
 
 fn markdown(c: char) -> String {
-    if r"\`*_[]<>|&~$:@".contains(c) { format!("\\{c}") } else { c.into() }
+    if r"\`*_[]<>|&~$:@".contains(c) {
+        format!("\\{c}")
+    } else {
+        c.into()
+    }
 }
 
 fn latex(c: char) -> String {
@@ -142,7 +202,9 @@ fn csv_field(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         // A spreadsheet would run it as a formula.
-        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{text}"),
+        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+            format!("'{text}")
+        }
         _ => crate::text::plain(value),
     }
 }
@@ -153,11 +215,30 @@ mod tests {
 
     #[test]
     fn text_stays_text_in_every_format() {
-        let estimate = Cell::Estimate(Estimate { mean: -0.5, interval: Some([-1.0, 0.25]) }, 1);
-        let table = Table(vec![vec![("house", Cell::Text("=a|<b>,\"c\"\n\\_%".into())), ("sr", estimate)]]);
-        let last =
-            |format| table.render(format).unwrap().lines().rfind(|line| line.contains("-0.5")).unwrap().to_owned();
-        assert_eq!(last(Format::Markdown), r#"| =a\|\<b\>,"c" \\\_% | -0.5 [-1.0, 0.2] |"#);
+        let estimate = Cell::Estimate(
+            Estimate {
+                mean: -0.5,
+                interval: Some([-1.0, 0.25]),
+            },
+            1,
+        );
+        let table = Table(vec![vec![
+            ("house", Cell::Text("=a|<b>,\"c\"\n\\_%".into())),
+            ("sr", estimate),
+        ]]);
+        let last = |format| {
+            table
+                .render(format)
+                .unwrap()
+                .lines()
+                .rfind(|line| line.contains("-0.5"))
+                .unwrap()
+                .to_owned()
+        };
+        assert_eq!(
+            last(Format::Markdown),
+            r#"| =a\|\<b\>,"c" \\\_% | -0.5 [-1.0, 0.2] |"#
+        );
         let latex = r#"{}=a\textbar{}\textless{}b\textgreater{},"c" \textbackslash{}\_\% & -0.5 [-1.0, 0.2] \\"#;
         assert_eq!(last(Format::Latex), latex);
         let csv = "house,sr,sr_low,sr_high\n\"'=a|<b>,\"\"c\"\"\n\\_%\",-0.5,-1.0,0.25";

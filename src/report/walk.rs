@@ -27,12 +27,17 @@ pub enum Fate {
 pub fn trees(events: &[Event], finished: bool) -> Vec<Vec<Node>> {
     let (mut trees, mut at) = (Vec::<Vec<Node>>::new(), None);
     let child = |tree: &[Node], at, step: &str| {
-        tree.iter().position(|node| node.branch.parent == at && node.branch.step == step)
+        tree.iter()
+            .position(|node| node.branch.parent == at && node.branch.step == step)
     };
     for event in events {
         match (event, trees.last_mut()) {
             (Event::Sampled { tree, .. }, _) => {
-                let node = |branch: &Branch| Node { branch: branch.clone(), probability: None, fate: Fate::Untried };
+                let node = |branch: &Branch| Node {
+                    branch: branch.clone(),
+                    probability: None,
+                    fate: Fate::Untried,
+                };
                 trees.push(tree.iter().map(node).collect());
                 at = None;
             }
@@ -43,15 +48,28 @@ pub fn trees(events: &[Event], finished: bool) -> Vec<Vec<Node>> {
                     }
                 }
             }
-            (Event::Step { action, error, undo: false, .. }, Some(tree)) => {
+            (
+                Event::Step {
+                    action,
+                    error,
+                    undo: false,
+                    ..
+                },
+                Some(tree),
+            ) => {
                 if let Some(node) = child(tree, at, action) {
-                    (tree[node].fate, at) =
-                        if error.is_none() { (Fate::Taken, Some(node)) } else { (Fate::Failed, at) };
+                    (tree[node].fate, at) = if error.is_none() {
+                        (Fate::Taken, Some(node))
+                    } else {
+                        (Fate::Failed, at)
+                    };
                 }
             }
             (Event::Corrected { back }, Some(tree)) => {
                 for _ in 0..*back {
-                    let Some(node) = at.and_then(|node| tree.get_mut(node)) else { break };
+                    let Some(node) = at.and_then(|node| tree.get_mut(node)) else {
+                        break;
+                    };
                     (node.fate, at) = (Fate::Undone, node.branch.parent);
                 }
             }
@@ -73,8 +91,20 @@ mod tests {
 
     #[test]
     fn a_backtrack_marks_the_failed_and_the_undone_steps() {
-        let nodes = [(None, "a"), (None, "b"), (Some(0), "c"), (Some(1), END), (Some(1), "c")];
-        let tree = nodes.map(|(parent, step)| Branch { parent, step: step.into(), plans: 1 }).into();
+        let nodes = [
+            (None, "a"),
+            (None, "b"),
+            (Some(0), "c"),
+            (Some(1), END),
+            (Some(1), "c"),
+        ];
+        let tree = nodes
+            .map(|(parent, step)| Branch {
+                parent,
+                step: step.into(),
+                plans: 1,
+            })
+            .into();
         let step = |action: &str, fails: bool, undo| Event::Step {
             action: action.into(),
             error: fails.then(String::new),
@@ -82,14 +112,20 @@ mod tests {
             observation: None,
         };
         let events = [
-            Event::Sampled { plans: Vec::new(), tree },
+            Event::Sampled {
+                plans: Vec::new(),
+                tree,
+            },
             step("a", false, false),
             step("c", true, false),
             Event::Corrected { back: 1 },
             step("b", false, true),
             step("b", false, false),
         ];
-        let fates: Vec<_> = trees(&events, true)[0].iter().map(|node| node.fate).collect();
+        let fates: Vec<_> = trees(&events, true)[0]
+            .iter()
+            .map(|node| node.fate)
+            .collect();
         assert_eq!(fates, [Undone, Taken, Failed, Taken, Untried]);
     }
 }

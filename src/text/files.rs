@@ -14,16 +14,27 @@ const MAX_MIB: u64 = 256;
 
 /// Reads a UTF-8 file of at most 256 MiB, without its byte order mark.
 pub fn read(path: &Path) -> Result<String> {
-    read_from(File::open(path).with_context(|| format!("cannot read {}", path.display()))?, path.display())
+    read_from(
+        File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
+        path.display(),
+    )
 }
 
 /// As [`read`], from a source of that name.
 pub fn read_from(source: impl Read, name: impl Display) -> Result<String> {
     let mut bytes = Vec::new();
-    source.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= MAX_MIB << 20, "{name} is larger than the limit of {MAX_MIB} MiB for a text file");
+    source
+        .take((MAX_MIB << 20) + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
+    ensure!(
+        bytes.len() as u64 <= MAX_MIB << 20,
+        "{name} is larger than the limit of {MAX_MIB} MiB for a text file"
+    );
     let text = str::from_utf8(&bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        let line = bytes[..error.valid_up_to()]
+            .split(|&byte| byte == b'\n')
+            .count();
         anyhow!("{name} is not UTF-8 text (line {line}); save it as UTF-8")
     })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
@@ -32,45 +43,68 @@ pub fn read_from(source: impl Read, name: impl Display) -> Result<String> {
 /// Writes a file in place of any that is there. It appears whole or not at all, even if the process is killed.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
     let written = stage(path, text.as_bytes()).and_then(|file| Ok(file.persist(path)?));
-    written.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    written
+        .map(drop)
+        .with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// As [`replace`] for JSON, but a file that is there stays as it is.
 pub fn create_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
-    let written = stage(path, &serde_json::to_vec_pretty(value)?).and_then(|file| Ok(file.persist_noclobber(path)?));
-    let written = written.map(drop).or_else(|error| if path.is_file() { Ok(()) } else { Err(error) });
+    let written = stage(path, &serde_json::to_vec_pretty(value)?)
+        .and_then(|file| Ok(file.persist_noclobber(path)?));
+    let written = written
+        .map(drop)
+        .or_else(|error| if path.is_file() { Ok(()) } else { Err(error) });
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A hidden file beside `path`, on disk.
 fn stage(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    let mut file = tempfile::Builder::new().make_in(path.with_file_name(""), |path| File::create_new(path))?;
+    let mut file =
+        tempfile::Builder::new().make_in(path.with_file_name(""), |path| File::create_new(path))?;
     file.write_all(bytes)?;
     file.as_file().sync_all().map(|()| file)
 }
 
 /// The text of the built-in `kind` of thing that has this name, or else of the file.
-pub fn built_in_or_file(kind: &str, name_or_path: &str, built_in: &[(&str, &str)]) -> Result<String> {
+pub fn built_in_or_file(
+    kind: &str,
+    name_or_path: &str,
+    built_in: &[(&str, &str)],
+) -> Result<String> {
     if let Some((_, text)) = built_in.iter().find(|(name, _)| *name == name_or_path) {
         return Ok((*text).into());
     }
-    let (path, names) = (Path::new(name_or_path), built_in.iter().map(|(name, _)| name).join(", "));
-    ensure!(path.exists(), "there is no {kind} \"{name_or_path}\"; give a file or one of {names}");
+    let (path, names) = (
+        Path::new(name_or_path),
+        built_in.iter().map(|(name, _)| name).join(", "),
+    );
+    ensure!(
+        path.exists(),
+        "there is no {kind} \"{name_or_path}\"; give a file or one of {names}"
+    );
     read(path)
 }
 
 /// Reads a JSON file into `T`.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&read(path)?).with_context(|| format!("{} is not the expected JSON", path.display()))
+    serde_json::from_str(&read(path)?)
+        .with_context(|| format!("{} is not the expected JSON", path.display()))
 }
 
 /// Whether a file that may be JSON or TOML is meant as JSON.
 pub fn is_json(path: &Path, text: &str) -> bool {
-    path.extension().is_some_and(|extension| extension == "json") || text.trim_start().starts_with('{')
+    path.extension()
+        .is_some_and(|extension| extension == "json")
+        || text.trim_start().starts_with('{')
 }
 
 /// Refuses a file whose `format` is none of those that are `known`.
 pub fn check_format(format: &str, known: &[&str]) -> Result<()> {
-    ensure!(known.contains(&format), "it has the format {format}, but this version reads {}", known.join(" and "));
+    ensure!(
+        known.contains(&format),
+        "it has the format {format}, but this version reads {}",
+        known.join(" and ")
+    );
     Ok(())
 }

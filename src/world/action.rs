@@ -46,16 +46,28 @@ impl Action {
 impl Line {
     pub fn parse(line: &str, verbs: &[Verb]) -> Result<Self, ParseError> {
         let (word, rest) = split_verb(line).ok_or_else(|| {
-            ParseError::Verb("a step starts with a verb in brackets, as in [Walk] <table> (1)".into())
+            ParseError::Verb(
+                "a step starts with a verb in brackets, as in [Walk] <table> (1)".into(),
+            )
         })?;
-        let verb = verbs.iter().find(|verb| letters(&verb.name).eq(letters(word))).ok_or_else(|| {
-            let names = || verbs.iter().map(|verb| verb.name.as_str());
-            ParseError::Verb(match text::nearest(word, names()) {
-                Some(near) => format!("unknown verb [{word}]; did you mean [{near}]?"),
-                None => format!("unknown verb [{word}]; the verbs are {}", names().collect::<Vec<_>>().join(", ")),
-            })
-        })?;
-        let (args, node_ids): (Vec<_>, _) = rest.split('<').skip(1).filter_map(object).collect::<Result<_, _>>()?;
+        let verb = verbs
+            .iter()
+            .find(|verb| letters(&verb.name).eq(letters(word)))
+            .ok_or_else(|| {
+                let names = || verbs.iter().map(|verb| verb.name.as_str());
+                ParseError::Verb(match text::nearest(word, names()) {
+                    Some(near) => format!("unknown verb [{word}]; did you mean [{near}]?"),
+                    None => format!(
+                        "unknown verb [{word}]; the verbs are {}",
+                        names().collect::<Vec<_>>().join(", ")
+                    ),
+                })
+            })?;
+        let (args, node_ids): (Vec<_>, _) = rest
+            .split('<')
+            .skip(1)
+            .filter_map(object)
+            .collect::<Result<_, _>>()?;
         if args.len() != verb.arity {
             let (name, arity, form) = (&verb.name, verb.arity, " <name> (1)".repeat(verb.arity));
             let objects = if arity == 1 { "object" } else { "objects" };
@@ -64,7 +76,13 @@ impl Line {
                 args.len()
             )));
         }
-        Ok(Self { action: Action { verb: verb.name.clone(), args }, node_ids })
+        Ok(Self {
+            action: Action {
+                verb: verb.name.clone(),
+                args,
+            },
+            node_ids,
+        })
     }
 
     /// Reads every number that has no dot as a node id.
@@ -78,24 +96,35 @@ impl Line {
 
 impl From<Action> for Line {
     fn from(action: Action) -> Self {
-        Self { node_ids: vec![None; action.args.len()], action }
+        Self {
+            node_ids: vec![None; action.args.len()],
+            action,
+        }
     }
 }
 
 /// The one spelling of a class: lower case, with underscores for spaces.
 pub fn class_name(written: &str) -> String {
-    written.split_whitespace().collect::<Vec<_>>().join("_").to_lowercase()
+    written
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join("_")
+        .to_lowercase()
 }
 
 /// The verb and what follows it. Only a list marker and an agent's tag may come before.
 fn split_verb(line: &str) -> Option<(&str, &str)> {
     let (before, rest) = line.split_once('[')?;
     let before: String = letters(before).filter(|c| !c.is_ascii_digit()).collect();
-    matches!(before.as_str(), "" | "step" | "char" | "stepchar").then_some(rest)?.split_once(']')
+    matches!(before.as_str(), "" | "step" | "char" | "stepchar")
+        .then_some(rest)?
+        .split_once(']')
 }
 
 fn letters(word: &str) -> impl Iterator<Item = char> {
-    word.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
+    word.chars()
+        .filter(|c| c.is_alphanumeric())
+        .map(|c| c.to_ascii_lowercase())
 }
 
 /// Reads `name> (1)` or `name> (1.23)`. Text of another shape is not an object, and scripts may hold any.
@@ -104,9 +133,11 @@ fn object(piece: &str) -> Option<Result<(Object, Option<u32>), ParseError>> {
     let (digits, _) = rest.trim_start().strip_prefix('(')?.split_once(')')?;
     let class = Some(class_name(name)).filter(|class| !class.is_empty())?;
     let whole = |part: &str| {
-        part.trim()
-            .parse()
-            .map_err(|_| ParseError::Objects(format!("<{class}> needs a whole number such as (1), not ({digits})")))
+        part.trim().parse().map_err(|_| {
+            ParseError::Objects(format!(
+                "<{class}> needs a whole number such as (1), not ({digits})"
+            ))
+        })
     };
     let numbers = match digits.split_once('.') {
         Some((number, id)) => whole(number).and_then(|number| Ok((number, Some(whole(id)?)))),
@@ -118,7 +149,9 @@ fn object(piece: &str) -> Option<Result<(Object, Option<u32>), ParseError>> {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "[{}]", self.verb)?;
-        self.args.iter().try_for_each(|object| write!(f, " {object}"))
+        self.args
+            .iter()
+            .try_for_each(|object| write!(f, " {object}"))
     }
 }
 

@@ -44,8 +44,17 @@ pub struct Entry {
 impl Entry {
     /// An entry whose action is the verb `id` alone, and whose text goes on from "I".
     pub fn new(id: &str, text: &str) -> Self {
-        let action = Action { verb: id.into(), args: Vec::new() };
-        Self { action, text: text.into(), brief: text.into(), cost: 0, gathers: false }
+        let action = Action {
+            verb: id.into(),
+            args: Vec::new(),
+        };
+        Self {
+            action,
+            text: text.into(),
+            brief: text.into(),
+            cost: 0,
+            gathers: false,
+        }
     }
 }
 
@@ -59,11 +68,21 @@ impl Menu {
 impl StepId {
     /// The action that walks to where this step began.
     pub(super) fn way_back(self) -> Action {
-        Action { verb: RETURN.into(), args: vec![Object { class: "step".into(), number: self.0 as u32 }] }
+        Action {
+            verb: RETURN.into(),
+            args: vec![Object {
+                class: "step".into(),
+                number: self.0 as u32,
+            }],
+        }
     }
 
     /// The step whose [`Self::way_back`] an action is.
     pub(super) fn returned_to(action: &Action) -> Option<Self> {
-        action.args.first().filter(|_| action.verb == RETURN).map(|step| Self(step.number as usize))
+        action
+            .args
+            .first()
+            .filter(|_| action.verb == RETURN)
+            .map(|step| Self(step.number as usize))
     }
 }

@@ -25,16 +25,28 @@ fn workplace() -> TempDir {
     let task = |verb| {
         format!(
             "[[tasks]]\nname = '{verb}'\ngoals = ['{}']\nplan = \"[Walk] <lamp> (1)\\n[{verb}] <lamp> (1)\"\n",
-            if verb == "SwitchOn" { "lamp is on" } else { "lamp is unplugged" }
+            if verb == "SwitchOn" {
+                "lamp is on"
+            } else {
+                "lamp is unplugged"
+            }
         )
     };
     let files = [
         ("prompt.txt", "the cat".into()),
         ("hut.toml", "start = 'den'\n[rooms]\nden = ['lamp']".into()),
-        ("chores.toml", format!("houses = ['hut']\n{}{}", task("SwitchOn"), task("PlugOut"))),
-        ("opening.jinja", "{% filter system %}Plan.{% endfilter %}".into()),
+        (
+            "chores.toml",
+            format!("houses = ['hut']\n{}{}", task("SwitchOn"), task("PlugOut")),
+        ),
+        (
+            "opening.jinja",
+            "{% filter system %}Plan.{% endfilter %}".into(),
+        ),
     ];
-    files.iter().for_each(|(name, text): &(_, String)| fs::write(folder.path().join(name), text).unwrap());
+    files
+        .iter()
+        .for_each(|(name, text): &(_, String)| fs::write(folder.path().join(name), text).unwrap());
     folder
 }
 
@@ -47,7 +59,9 @@ fn online(folder: &Path, line: &str) -> Command {
 
 fn command(folder: &Path, line: &str) -> Command {
     let mut command = online(folder, line);
-    command.env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", "cache");
+    command
+        .env("HF_HUB_OFFLINE", "1")
+        .env("HF_HUB_CACHE", "cache");
     command
 }
 
@@ -57,7 +71,11 @@ fn run(folder: &Path, line: &str) -> Output {
 
 fn json(folder: &Path, line: &str) -> Value {
     let output = run(folder, &format!("{line} --json"));
-    assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{line}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
@@ -65,27 +83,72 @@ fn json(folder: &Path, line: &str) -> Value {
 fn refused(folder: &Path, line: &str, code: i32, message: &str) {
     let output = run(folder, line);
     let said = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.code() == Some(code) && said.contains(message) && output.stdout.is_empty(), "{line}: {said}");
+    assert!(
+        output.status.code() == Some(code) && said.contains(message) && output.stdout.is_empty(),
+        "{line}: {said}"
+    );
 }
 
 #[test]
 fn the_model_commands_print_their_json() {
     let place = workplace();
-    let json = |line: &str| json(place.path(), &format!("{line} --model . --device cpu --threads 2 --seed 1"));
+    let json = |line: &str| {
+        json(
+            place.path(),
+            &format!("{line} --model . --device cpu --threads 2 --seed 1"),
+        )
+    };
 
-    let sampled = json("sample --prompt-file prompt.txt -n 3 --max-tokens 5 --temperature 1 --top-p 0.9");
-    assert_eq!((sampled["samples"].as_array().unwrap().len(), &sampled["tokens"]["billed"]), (3, &json!(5 + 15)));
-    assert!(sampled["samples"][0]["text"].is_string() && sampled["samples"][0]["logprob"].as_f64() < Some(0.0));
+    let sampled =
+        json("sample --prompt-file prompt.txt -n 3 --max-tokens 5 --temperature 1 --top-p 0.9");
+    assert_eq!(
+        (
+            sampled["samples"].as_array().unwrap().len(),
+            &sampled["tokens"]["billed"]
+        ),
+        (3, &json!(5 + 15))
+    );
+    assert!(
+        sampled["samples"][0]["text"].is_string()
+            && sampled["samples"][0]["logprob"].as_f64() < Some(0.0)
+    );
 
     let scored = json("score --prompt-file prompt.txt --choice s x --choice y");
     let choices = scored["choices"].as_array().unwrap();
-    assert_eq!(choices.iter().map(|choice| &choice["text"]).collect::<Vec<_>>(), ["s", "x", "y"]);
-    assert!((choices.iter().map(|choice| choice["probability"].as_f64().unwrap()).sum::<f64>() - 1.0).abs() < 1e-9);
+    assert_eq!(
+        choices
+            .iter()
+            .map(|choice| &choice["text"])
+            .collect::<Vec<_>>(),
+        ["s", "x", "y"]
+    );
+    assert!(
+        (choices
+            .iter()
+            .map(|choice| choice["probability"].as_f64().unwrap())
+            .sum::<f64>()
+            - 1.0)
+            .abs()
+            < 1e-9
+    );
 
     let planned = json("plan Rest --method tree --scene hut.toml -n 4 --max-tokens 60 --prompts .");
-    let failed = planned["steps"].as_array().unwrap().iter().filter(|step| step["ok"] == false).count() as u64;
-    assert!(planned["steps"][0]["action"].as_str().unwrap().starts_with('['));
-    assert_eq!(failed, planned["corrections"].as_u64().unwrap() + u64::from(planned["ending"] != "finished"));
+    let failed = planned["steps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|step| step["ok"] == false)
+        .count() as u64;
+    assert!(
+        planned["steps"][0]["action"]
+            .as_str()
+            .unwrap()
+            .starts_with('[')
+    );
+    assert_eq!(
+        failed,
+        planned["corrections"].as_u64().unwrap() + u64::from(planned["ending"] != "finished")
+    );
 
     let timed = json("bench --prompt-tokens 20 --samples 3 --new-tokens 2");
     assert!(timed["prefill_seconds"].is_f64() && timed["decode_seconds"].is_f64());
@@ -100,15 +163,39 @@ fn wrong_arguments_exit_with_2_and_other_errors_with_1() {
         ("plan Rest --top-p 1.5", 2, "at most 1"),
         ("plan Rest --method best", 2, "tree"),
         ("plan Rest --device gpu", 2, "auto, cpu, cuda"),
-        ("eval --suite household --method gold --out run --shard 2/2", 2, "from 0 to N - 1"),
-        ("eval --suite household --method gold --out run --only nothing", 1, "no episode of household matches"),
+        (
+            "eval --suite household --method gold --out run --shard 2/2",
+            2,
+            "from 0 to N - 1",
+        ),
+        (
+            "eval --suite household --method gold --out run --only nothing",
+            1,
+            "no episode of household matches",
+        ),
         ("plan Rest --model . --device cuda:0", 1, "no CUDA support"),
-        ("plan Rest --model llama-2-7", 1, "did you mean \"llama-2-7b\""),
-        ("plan Rest --model some/model", 1, "models--some--model, and HF_HUB_OFFLINE is set"),
+        (
+            "plan Rest --model llama-2-7",
+            1,
+            "did you mean \"llama-2-7b\"",
+        ),
+        (
+            "plan Rest --model some/model",
+            1,
+            "models--some--model, and HF_HUB_OFFLINE is set",
+        ),
         ("plan Rest --model .", 1, "need a BERT model"),
         ("sample --prompt-file absent.txt", 1, "absent.txt"),
-        ("sample --prompt-file prompt.txt --model . --max-tokens 9000", 1, "context of 8192"),
-        ("sample --prompt-file prompt.txt --model . --grammar a)|(b", 1, "not a valid regular expression"),
+        (
+            "sample --prompt-file prompt.txt --model . --max-tokens 9000",
+            1,
+            "context of 8192",
+        ),
+        (
+            "sample --prompt-file prompt.txt --model . --grammar a)|(b",
+            1,
+            "not a valid regular expression",
+        ),
         ("report .", 1, "not a run folder"),
     ] {
         refused(place.path(), line, code, message);
@@ -123,27 +210,70 @@ fn a_damaged_model_is_refused_with_the_cause() {
     };
     let weights = fs::read(tiny().path().join("model.safetensors")).unwrap();
     for (file, content, message) in [
-        ("model.safetensors", &weights[..weights.len() - 1], "cut off at"),
+        (
+            "model.safetensors",
+            &weights[..weights.len() - 1],
+            "cut off at",
+        ),
         ("model.safetensors", &weights[..100], "cut off at 100 bytes"),
         ("model.safetensors", b"", "cut off at 0 bytes"),
-        ("model.safetensors", b"version https://git-lfs", "Git LFS pointer"),
-        ("model.safetensors", b"<html>not found</html>", "not a safetensors file"),
-        ("model.safetensors.index.json", br#"{"weight_map": {"a": "two.safetensors"}}"#, "two.safetensors is missing"),
-        ("config.json", b"{\"model_type\": ", "config.json is not the expected JSON"),
-        ("tokenizer.json", b"{", "tokenizer.json is not a valid tokenizer"),
+        (
+            "model.safetensors",
+            b"version https://git-lfs",
+            "Git LFS pointer",
+        ),
+        (
+            "model.safetensors",
+            b"<html>not found</html>",
+            "not a safetensors file",
+        ),
+        (
+            "model.safetensors.index.json",
+            br#"{"weight_map": {"a": "two.safetensors"}}"#,
+            "two.safetensors is missing",
+        ),
+        (
+            "config.json",
+            b"{\"model_type\": ",
+            "config.json is not the expected JSON",
+        ),
+        (
+            "tokenizer.json",
+            b"{",
+            "tokenizer.json is not a valid tokenizer",
+        ),
     ] {
-        check(tiny(), &|folder| fs::write(folder.join(file), content).unwrap(), message);
+        check(
+            tiny(),
+            &|folder| fs::write(folder.join(file), content).unwrap(),
+            message,
+        );
     }
     check(
         tiny(),
-        &|folder| fs::rename(folder.join("model.safetensors"), folder.join("pytorch_model.bin")).unwrap(),
+        &|folder| {
+            fs::rename(
+                folder.join("model.safetensors"),
+                folder.join("pytorch_model.bin"),
+            )
+            .unwrap()
+        },
         ".bin weights",
     );
     for (change, message) in [
         (json!({ "model_type": "gpt2" }), "\"gpt2\" is not supported"),
-        (json!({ "rope_scaling": { "type": "yarn" } }), "\"yarn\" is not supported"),
-        (json!({ "intermediate_size": 64 }), "has shape [96, 48], but the config says [64, 48]"),
-        (json!({ "num_hidden_layers": 3 }), "no tensor model.layers.2"),
+        (
+            json!({ "rope_scaling": { "type": "yarn" } }),
+            "\"yarn\" is not supported",
+        ),
+        (
+            json!({ "intermediate_size": 64 }),
+            "has shape [96, 48], but the config says [64, 48]",
+        ),
+        (
+            json!({ "num_hidden_layers": 3 }),
+            "no tensor model.layers.2",
+        ),
         (json!({ "num_key_value_heads": 0 }), "every size"),
     ] {
         check(tiny_with(DType::BF16, change), &|_| {}, message);
@@ -161,18 +291,42 @@ fn a_cached_sharded_snapshot_loads_offline_like_the_single_file() {
     for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
         fs::copy(place.path().join(file), snapshot.join(file)).unwrap();
     }
-    let tensors = candle_core::safetensors::load(place.path().join("model.safetensors"), &Device::Cpu).unwrap();
-    let shard = |name: &String| if name.contains("k_proj") { "one.safetensors" } else { "two.safetensors" };
+    let tensors =
+        candle_core::safetensors::load(place.path().join("model.safetensors"), &Device::Cpu)
+            .unwrap();
+    let shard = |name: &String| {
+        if name.contains("k_proj") {
+            "one.safetensors"
+        } else {
+            "two.safetensors"
+        }
+    };
     let index: HashMap<_, _> = tensors.keys().map(|name| (name, shard(name))).collect();
-    write_json(&snapshot.join("model.safetensors.index.json"), &json!({ "weight_map": index }));
+    write_json(
+        &snapshot.join("model.safetensors.index.json"),
+        &json!({ "weight_map": index }),
+    );
     for file in ["one.safetensors", "two.safetensors"] {
-        let part: HashMap<_, _> = tensors.clone().into_iter().filter(|(name, _)| shard(name) == file).collect();
+        let part: HashMap<_, _> = tensors
+            .clone()
+            .into_iter()
+            .filter(|(name, _)| shard(name) == file)
+            .collect();
         candle_core::safetensors::save(&part, snapshot.join(file)).unwrap();
     }
-    let score = |model| json(place.path(), &format!("score --prompt-file prompt.txt --choice s --model {model}"));
+    let score = |model| {
+        json(
+            place.path(),
+            &format!("score --prompt-file prompt.txt --choice s --model {model}"),
+        )
+    };
     assert_eq!(score("some/model"), score("."));
     fs::remove_dir_all(repo.join("refs")).unwrap();
-    assert_eq!(score("some/model"), score("."), "the only snapshot needs no ref");
+    assert_eq!(
+        score("some/model"),
+        score("."),
+        "the only snapshot needs no ref"
+    );
     let listed = json(place.path(), "models")["models"].take();
     assert_eq!(
         listed.as_array().unwrap().last().unwrap(),
@@ -180,7 +334,16 @@ fn a_cached_sharded_snapshot_loads_offline_like_the_single_file() {
     );
     assert_eq!(listed[0]["cached"], false);
     fs::rename(&snapshot, place.path().join("llama-2-7b")).unwrap();
-    assert_eq!(score("llama-2-7b"), score("."), "a model folder wins over the preset");
+    assert_eq!(
+        score("llama-2-7b"),
+        score("."),
+        "a model folder wins over the preset"
+    );
     fs::create_dir(&snapshot).unwrap();
-    refused(place.path(), "bench --model some/model", 1, "abc/config.json is missing");
+    refused(
+        place.path(),
+        "bench --model some/model",
+        1,
+        "abc/config.json is missing",
+    );
 }

@@ -13,14 +13,23 @@ const TASK: &str = "</script><img src=x onerror=document.title='hit'> & \"q\"";
 /// A run with a tree and one with a route, and their page.
 fn reported() -> TempDir {
     let place = workplace();
-    let suite = format!("houses = ['hut']\n[[tasks]]\nname = {}\ngoals = ['lamp is on']", serde_json::json!(TASK));
+    let suite = format!(
+        "houses = ['hut']\n[[tasks]]\nname = {}\ngoals = ['lamp is on']",
+        serde_json::json!(TASK)
+    );
     fs::write(place.path().join("<b>.toml"), suite).unwrap();
-    json(place.path(), "eval --suite <b>.toml --method tree --model . -n 3 --max-tokens 60 --prompts . --out house");
+    json(
+        place.path(),
+        "eval --suite <b>.toml --method tree --model . -n 3 --max-tokens 60 --prompts . --out house",
+    );
     json(
         place.path(),
         "eval --suite transport --only test-0[01]* --method greedy,qd --frames 300 --model . --out carry",
     );
-    json(place.path(), "report house carry --html page.html --figures figures --episode *");
+    json(
+        place.path(),
+        "report house carry --html page.html --figures figures --episode *",
+    );
     place
 }
 
@@ -31,16 +40,37 @@ fn figures_are_written_and_text_stays_text() {
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let names: Vec<_> = names.collect();
-    let ends = ["success-billed.svg", "samples-sr.svg", "archive-1.svg", ".tree-1.svg", ".tree-1.dot", ".route.svg"];
-    assert_eq!(ends.map(|end| names.iter().filter(|name| name.ends_with(end)).count()), [1, 1, 1, 1, 1, 4]);
+    let ends = [
+        "success-billed.svg",
+        "samples-sr.svg",
+        "archive-1.svg",
+        ".tree-1.svg",
+        ".tree-1.dot",
+        ".route.svg",
+    ];
+    assert_eq!(
+        ends.map(|end| names.iter().filter(|name| name.ends_with(end)).count()),
+        [1, 1, 1, 1, 1, 4]
+    );
     let read = |name: &str| fs::read_to_string(place.path().join(name)).unwrap();
-    let tree = read(&format!("figures/{}", names.iter().find(|name| name.ends_with("tree-1.svg")).unwrap()));
+    let tree = read(&format!(
+        "figures/{}",
+        names
+            .iter()
+            .find(|name| name.ends_with("tree-1.svg"))
+            .unwrap()
+    ));
     assert!(
         tree.contains("&lt;/script&gt;")
             && !read("page.html").contains("<b>,")
             && !read("page.html").contains("https:")
     );
-    refused(place.path(), "report house --html hut.toml", 1, "is no .html file");
+    refused(
+        place.path(),
+        "report house --html hut.toml",
+        1,
+        "is no .html file",
+    );
 }
 
 /// Looks at the page as a reader would, and leaves what it saw in the title.
@@ -72,13 +102,41 @@ fn the_page_works_in_a_browser() {
         "--disable-component-update",
     ]);
     chromium.args((page.metadata().unwrap().uid() == 0).then_some("--no-sandbox"));
-    chromium.arg(format!("--user-data-dir={}", place.path().join("profile").display()));
-    let dom = chromium.args(["--virtual-time-budget=60000", "--dump-dom"]).arg(&page).output().unwrap().stdout;
-    let seen =
-        serde_json::json!([TASK, "5 of 5 episodes", true, true, "4 of 5 episodes", true, 1, "2 of 5 episodes", false]);
-    let encode =
-        |c: char| if c.is_alphanumeric() || "-_.'".contains(c) { c.to_string() } else { format!("%{:02X}", c as u8) };
+    chromium.arg(format!(
+        "--user-data-dir={}",
+        place.path().join("profile").display()
+    ));
+    let dom = chromium
+        .args(["--virtual-time-budget=60000", "--dump-dom"])
+        .arg(&page)
+        .output()
+        .unwrap()
+        .stdout;
+    let seen = serde_json::json!([
+        TASK,
+        "5 of 5 episodes",
+        true,
+        true,
+        "4 of 5 episodes",
+        true,
+        1,
+        "2 of 5 episodes",
+        false
+    ]);
+    let encode = |c: char| {
+        if c.is_alphanumeric() || "-_.'".contains(c) {
+            c.to_string()
+        } else {
+            format!("%{:02X}", c as u8)
+        }
+    };
     let dom = String::from_utf8(dom).unwrap();
-    let title = dom.split(['<', '>']).skip_while(|part| *part != "title").nth(1);
-    assert_eq!(title, Some(&seen.to_string().chars().map(encode).collect::<String>()[..]));
+    let title = dom
+        .split(['<', '>'])
+        .skip_while(|part| *part != "title")
+        .nth(1);
+    assert_eq!(
+        title,
+        Some(&seen.to_string().chars().map(encode).collect::<String>()[..])
+    );
 }

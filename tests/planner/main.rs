@@ -32,19 +32,44 @@ struct Scripted(Mutex<VecDeque<Vec<String>>>);
 impl LanguageModel for Scripted {
     fn sample(&self, prompt: &Prompt, _: &Sampling) -> Result<Vec<Sample>> {
         if prompt.text.contains("other everyday names") {
-            return Ok(vec![sample(if prompt.text.ends_with("basin:") { " sink\n" } else { " thing\n" }, true)]);
+            return Ok(vec![sample(
+                if prompt.text.ends_with("basin:") {
+                    " sink\n"
+                } else {
+                    " thing\n"
+                },
+                true,
+            )]);
         }
-        let texts = self.0.lock().unwrap().pop_front().expect("the script has a reply");
-        Ok(texts.iter().map(|text| sample(text, !text.contains("More"))).collect())
+        let texts = self
+            .0
+            .lock()
+            .unwrap()
+            .pop_front()
+            .expect("the script has a reply");
+        Ok(texts
+            .iter()
+            .map(|text| sample(text, !text.contains("More")))
+            .collect())
     }
 
     fn score(&self, _: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
-        let score = |(rank, choice): (i32, &String)| if choice.contains("lamp") { -9.0 } else { -f64::from(rank) };
+        let score = |(rank, choice): (i32, &String)| {
+            if choice.contains("lamp") {
+                -9.0
+            } else {
+                -f64::from(rank)
+            }
+        };
         Ok((0..).zip(choices).map(score).collect())
     }
 
     fn chat(&self, messages: &[Message]) -> Result<Prompt> {
-        Ok(messages.iter().map(|message| &message.content).join("\n").into())
+        Ok(messages
+            .iter()
+            .map(|message| &message.content)
+            .join("\n")
+            .into())
     }
 
     fn count_tokens(&self, text: &str) -> Result<usize> {
@@ -65,8 +90,15 @@ impl Embedder for Scripted {
     fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
         let vector = |text: &String| {
             let mut counts = vec![0.0_f32; 1 << 14];
-            for word in text.to_lowercase().split_whitespace().filter(|word| *word != "the") {
-                counts[word.bytes().take(2).fold(0, |index, byte| index << 7 | usize::from(byte & 127))] += 1.0;
+            for word in text
+                .to_lowercase()
+                .split_whitespace()
+                .filter(|word| *word != "the")
+            {
+                counts[word
+                    .bytes()
+                    .take(2)
+                    .fold(0, |index, byte| index << 7 | usize::from(byte & 127))] += 1.0;
             }
             let length = counts.iter().map(|count| count * count).sum::<f32>().sqrt();
             counts.into_iter().map(|count| count / length).collect()
@@ -78,9 +110,17 @@ impl Embedder for Scripted {
 /// Each line is drawn with a log-probability of -1, or -0.1 if it names the lamp.
 fn sample(text: &str, finished: bool) -> Sample {
     let draws = text.split_inclusive('\n').scan(0, |end, line| {
-        Some((std::mem::replace(end, *end + line.len()), if line.contains("lamp") { -0.1 } else { -1.0 }))
+        Some((
+            std::mem::replace(end, *end + line.len()),
+            if line.contains("lamp") { -0.1 } else { -1.0 },
+        ))
     });
-    Sample { text: text.into(), finished, draws: draws.collect(), ..Sample::default() }
+    Sample {
+        text: text.into(),
+        finished,
+        draws: draws.collect(),
+        ..Sample::default()
+    }
 }
 
 /// `Walk cup; PutBack cup table` as a script.
@@ -88,7 +128,12 @@ fn script(shorthand: &str) -> String {
     let line = |step: &str| {
         let mut words = step.split_whitespace();
         let verb = words.next().unwrap();
-        format!("[{verb}]{}\n", words.map(|class| format!(" <{class}> (1)")).collect::<String>())
+        format!(
+            "[{verb}]{}\n",
+            words
+                .map(|class| format!(" <{class}> (1)"))
+                .collect::<String>()
+        )
     };
     shorthand.split(';').map(line).collect()
 }
@@ -114,24 +159,52 @@ impl Played {
 }
 
 fn play(method: Method, settings: &Settings, replies: Vec<Vec<String>>) -> Played {
-    play_in(HOUSE, &Task::new("Tidy {{ up }}"), method, settings, replies)
+    play_in(
+        HOUSE,
+        &Task::new("Tidy {{ up }}"),
+        method,
+        settings,
+        replies,
+    )
 }
 
-fn play_in(house: &str, task: &Task, method: Method, settings: &Settings, replies: Vec<Vec<String>>) -> Played {
+fn play_in(
+    house: &str,
+    task: &Task,
+    method: Method,
+    settings: &Settings,
+    replies: Vec<Vec<String>>,
+) -> Played {
     let model = Scripted(Mutex::new(replies.into()));
-    let tools = Tools { model: &model, prompts: &Prompts::load(None).unwrap(), embedder: Some(&model) };
+    let tools = Tools {
+        model: &model,
+        prompts: &Prompts::load(None).unwrap(),
+        embedder: Some(&model),
+    };
     let (mut world, mut events) = (household(house), Vec::new());
     let mut listener = |event| events.push(event);
     let agent = &mut Agent::new(&mut world, &mut listener);
-    let ending = method.start(tools, settings, task, agent).unwrap().run(agent).unwrap();
+    let ending = method
+        .start(tools, settings, task, agent)
+        .unwrap()
+        .run(agent)
+        .unwrap();
 
     let short = |action: &str| {
-        action.split(' ').filter(|word| !word.starts_with('(')).join(" ").replace(['[', ']', '<', '>'], "")
+        action
+            .split(' ')
+            .filter(|word| !word.starts_with('('))
+            .join(" ")
+            .replace(['[', ']', '<', '>'], "")
     };
     let (mut story, mut prompts) = (Vec::new(), Vec::new());
     for event in &events {
         match event {
-            Event::Step { action, error: Some(_), .. } => story.push(format!("!{}", short(action))),
+            Event::Step {
+                action,
+                error: Some(_),
+                ..
+            } => story.push(format!("!{}", short(action))),
             Event::Step { action, undo, .. } => {
                 story.push(format!("{}{}", if *undo { "~" } else { "" }, short(action)))
             }
@@ -140,5 +213,10 @@ fn play_in(house: &str, task: &Task, method: Method, settings: &Settings, replie
             _ => {}
         }
     }
-    Played { ending, story: story.join("; "), prompts, events }
+    Played {
+        ending,
+        story: story.join("; "),
+        prompts,
+        events,
+    }
 }

@@ -11,16 +11,45 @@ fn prompts_are_replaced_file_by_file() {
     let folder = tempfile::tempdir().unwrap();
     let load = || Prompts::load(Some(folder.path()));
     assert!(load().err().unwrap().to_string().contains("has none of"));
-    fs::write(folder.path().join("examples.txt"), "\u{feff}task: Nap\r\n\r\n[Sleep]\r\n").unwrap();
+    fs::write(
+        folder.path().join("examples.txt"),
+        "\u{feff}task: Nap\r\n\r\n[Sleep]\r\n",
+    )
+    .unwrap();
     let (prompts, built_in) = (load().unwrap(), Prompts::load(None).unwrap());
-    assert_eq!(serde_json::json!(prompts.examples()), serde_json::json!([{ "task": "Nap", "steps": ["[Sleep]"] }]));
-    assert_ne!(prompts.digest("examples.txt"), built_in.digest("examples.txt"));
-    assert_eq!(prompts.digest("sample.jinja"), built_in.digest("sample.jinja"));
-    fs::write(folder.path().join("sample.jinja"), "{% filter user %}{{ tsak }}{% endfilter %}").unwrap();
-    assert!(load().unwrap().messages("sample.jinja", serde_json::json!({})).unwrap_err().to_string().contains("tsak"));
+    assert_eq!(
+        serde_json::json!(prompts.examples()),
+        serde_json::json!([{ "task": "Nap", "steps": ["[Sleep]"] }])
+    );
+    assert_ne!(
+        prompts.digest("examples.txt"),
+        built_in.digest("examples.txt")
+    );
+    assert_eq!(
+        prompts.digest("sample.jinja"),
+        built_in.digest("sample.jinja")
+    );
+    fs::write(
+        folder.path().join("sample.jinja"),
+        "{% filter user %}{{ tsak }}{% endfilter %}",
+    )
+    .unwrap();
+    assert!(
+        load()
+            .unwrap()
+            .messages("sample.jinja", serde_json::json!({}))
+            .unwrap_err()
+            .to_string()
+            .contains("tsak")
+    );
     fs::write(folder.path().join("sample.jinja"), "Do it").unwrap();
     assert!(
-        load().unwrap().messages("sample.jinja", serde_json::json!({})).unwrap_err().to_string().contains("outside")
+        load()
+            .unwrap()
+            .messages("sample.jinja", serde_json::json!({}))
+            .unwrap_err()
+            .to_string()
+            .contains("outside")
     );
 }
 
@@ -28,8 +57,18 @@ fn prompts_are_replaced_file_by_file() {
 fn an_evaluated_task_is_left_out_of_the_examples() {
     for method in [Method::Tree, Method::ZeroShot, Method::Progprompt] {
         let shows = |held_out| {
-            let task = Task { held_out, ..Task::new("watch the TV!") };
-            play_in(HOUSE, &task, method, &Settings::default(), vec![vec![String::new()]]).prompts[0]
+            let task = Task {
+                held_out,
+                ..Task::new("watch the TV!")
+            };
+            play_in(
+                HOUSE,
+                &task,
+                method,
+                &Settings::default(),
+                vec![vec![String::new()]],
+            )
+            .prompts[0]
                 .contains("Task: Watch TV")
         };
         assert!(shows(false) && !shows(true), "{method:?}");

@@ -35,10 +35,15 @@ pub fn convert(
     extra: &[(&str, Tensor)],
 ) -> PathBuf {
     let config: serde_json::Value = read_json(&folder.join("config.json")).unwrap();
-    let (family, size) =
-        (config["model_type"].as_str().unwrap(), |key: &str| config[key].as_u64().map(|size| size as usize));
-    let dim = size("head_dim").unwrap_or(size("hidden_size").unwrap() / size("num_attention_heads").unwrap());
-    let theta = config["rope_parameters"]["rope_theta"].as_f64().or(config["rope_theta"].as_f64()).unwrap();
+    let (family, size) = (config["model_type"].as_str().unwrap(), |key: &str| {
+        config[key].as_u64().map(|size| size as usize)
+    });
+    let dim = size("head_dim")
+        .unwrap_or(size("hidden_size").unwrap() / size("num_attention_heads").unwrap());
+    let theta = config["rope_parameters"]["rope_theta"]
+        .as_f64()
+        .or(config["rope_theta"].as_f64())
+        .unwrap();
     let sizes = [
         ("block_count", "num_hidden_layers"),
         ("embedding_length", "hidden_size"),
@@ -47,28 +52,63 @@ pub fn convert(
         ("attention.head_count_kv", "num_key_value_heads"),
         ("context_length", "max_position_embeddings"),
     ];
-    let settings = sizes.map(|(key, name)| (key, Value::U32(size(name).unwrap() as u32))).into_iter().chain([
-        ("attention.key_length", Value::U32(dim as u32)),
-        ("attention.layer_norm_rms_epsilon", Value::F32(config["rms_norm_eps"].as_f64().unwrap() as f32)),
-        ("rope.freq_base", Value::F32(theta as f32)),
-    ]);
+    let settings = sizes
+        .map(|(key, name)| (key, Value::U32(size(name).unwrap() as u32)))
+        .into_iter()
+        .chain([
+            ("attention.key_length", Value::U32(dim as u32)),
+            (
+                "attention.layer_norm_rms_epsilon",
+                Value::F32(config["rms_norm_eps"].as_f64().unwrap() as f32),
+            ),
+            ("rope.freq_base", Value::F32(theta as f32)),
+        ]);
     metadata.extend(settings.map(|(key, value)| (format!("{family}.{key}"), value)));
     metadata.insert("general.architecture".into(), Value::String(family.into()));
 
-    let weights = candle_core::safetensors::load(folder.join("model.safetensors"), &Device::Cpu).unwrap();
+    let weights =
+        candle_core::safetensors::load(folder.join("model.safetensors"), &Device::Cpu).unwrap();
     let tensor = |(name, tensor): (String, Tensor)| {
-        let name = NAMES.iter().fold(name, |name, (from, to)| name.replace(from, to));
+        let name = NAMES
+            .iter()
+            .fold(name, |name, (from, to)| name.replace(from, to));
         let mut tensor = tensor.to_dtype(DType::F32)?;
         if family == "llama" && (name.contains("attn_q") || name.contains("attn_k")) {
-            tensor = tensor.reshape(((), 2, dim / 2, tensor.dim(1)?))?.transpose(1, 2)?.reshape(tensor.shape())?;
+            tensor = tensor
+                .reshape(((), 2, dim / 2, tensor.dim(1)?))?
+                .transpose(1, 2)?
+                .reshape(tensor.shape())?;
         }
-        Ok((name, QTensor::quantize(&tensor, if tensor.rank() == 1 { GgmlDType::F32 } else { dtype })?))
+        Ok((
+            name,
+            QTensor::quantize(
+                &tensor,
+                if tensor.rank() == 1 {
+                    GgmlDType::F32
+                } else {
+                    dtype
+                },
+            )?,
+        ))
     };
-    let extra = extra.iter().map(|(name, tensor)| (name.to_string(), tensor.clone()));
-    let tensors: Vec<_> = weights.into_iter().chain(extra).map(tensor).collect::<anyhow::Result<_>>().unwrap();
+    let extra = extra
+        .iter()
+        .map(|(name, tensor)| (name.to_string(), tensor.clone()));
+    let tensors: Vec<_> = weights
+        .into_iter()
+        .chain(extra)
+        .map(tensor)
+        .collect::<anyhow::Result<_>>()
+        .unwrap();
     let path = folder.join(format!("{dtype:?}.gguf"));
-    let metadata: Vec<_> = metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
-    let tensors: Vec<_> = tensors.iter().map(|(name, tensor)| (name.as_str(), tensor)).collect();
+    let metadata: Vec<_> = metadata
+        .iter()
+        .map(|(key, value)| (key.as_str(), value))
+        .collect();
+    let tensors: Vec<_> = tensors
+        .iter()
+        .map(|(name, tensor)| (name.as_str(), tensor))
+        .collect();
     gguf_file::write(&mut File::create(&path).unwrap(), &metadata, &tensors).unwrap();
     path
 }

@@ -5,10 +5,28 @@ use tree_planner::experiment::{goal::Score, suite::Entry};
 /// Checks that an entry starts with no goal met, and that its reference plan meets them all.
 pub fn run_gold(entry: &Entry) {
     let (mut household, gold) = (entry.household().unwrap(), entry.gold().unwrap());
-    assert_eq!(entry.score(&household), Score { sr: false, sr_lenient: false, gcr: 0.0 }, "{}", entry.id);
+    assert_eq!(
+        entry.score(&household),
+        Score {
+            sr: false,
+            sr_lenient: false,
+            gcr: 0.0
+        },
+        "{}",
+        entry.id
+    );
     for action in &gold.actions {
         let outcome = gold.step(action, &mut household);
         assert!(outcome.is_ok(), "{}: {action}: {outcome:?}", entry.id);
     }
-    assert_eq!(entry.score(&household), Score { sr: true, sr_lenient: true, gcr: 1.0 }, "{}", entry.id);
+    assert_eq!(
+        entry.score(&household),
+        Score {
+            sr: true,
+            sr_lenient: true,
+            gcr: 1.0
+        },
+        "{}",
+        entry.id
+    );
 }

@@ -28,23 +28,41 @@ pub fn tiny_with(dtype: DType, changes: Value) -> TempDir {
         "num_attention_heads": 4, "num_key_value_heads": 2, "vocab_size": VOCABULARY, "rms_norm_eps": 1e-5,
         "max_position_embeddings": 8192, "rope_theta": 500.0, "tie_word_embeddings": true, "eos_token_id": 0,
     });
-    config.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    config
+        .as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     write_model(
         &config,
-        shapes(config["vocab_size"].as_u64().unwrap() as usize, config["tie_word_embeddings"] == true),
+        shapes(
+            config["vocab_size"].as_u64().unwrap() as usize,
+            config["tie_word_embeddings"] == true,
+        ),
         dtype,
     )
 }
 
 pub fn write_model(config: &Value, shapes: HashMap<String, Vec<usize>>, dtype: DType) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    let template = "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>{% endfor %}assistant: ";
+    let template =
+        "{% for m in messages %}{{ m.role }}: {{ m.content }}<|end|>{% endfor %}assistant: ";
     write_json(&folder.path().join("config.json"), config);
     write_json(&folder.path().join("tokenizer.json"), &tokenizer());
-    write_json(&folder.path().join("tokenizer_config.json"), &json!({ "chat_template": template }));
+    write_json(
+        &folder.path().join("tokenizer_config.json"),
+        &json!({ "chat_template": template }),
+    );
     let tensor = |(name, shape): (String, Vec<usize>)| {
-        let values = (0..shape.iter().product::<usize>() as u32).map(|index| weight(&name, index)).collect();
-        (name, Tensor::from_vec::<_, f32>(values, shape, &Device::Cpu).unwrap().to_dtype(dtype).unwrap())
+        let values = (0..shape.iter().product::<usize>() as u32)
+            .map(|index| weight(&name, index))
+            .collect();
+        (
+            name,
+            Tensor::from_vec::<_, f32>(values, shape, &Device::Cpu)
+                .unwrap()
+                .to_dtype(dtype)
+                .unwrap(),
+        )
     };
     let weights: HashMap<_, _> = shapes.into_iter().map(tensor).collect();
     candle_core::safetensors::save(&weights, folder.path().join("model.safetensors")).unwrap();
@@ -57,11 +75,25 @@ pub fn write_json(path: &Path, value: &Value) {
 
 /// An end token, the 256 bytes, and a few merges.
 fn tokenizer() -> Value {
-    let merges = [["t", "h"], ["th", "e"], ["a", "n"], ["Ġ", "the"], ["Ġ", "<"], ["Ġ", "("]];
-    let mut letters: Vec<_> = ByteLevel::alphabet().into_iter().map(String::from).collect();
+    let merges = [
+        ["t", "h"],
+        ["th", "e"],
+        ["a", "n"],
+        ["Ġ", "the"],
+        ["Ġ", "<"],
+        ["Ġ", "("],
+    ];
+    let mut letters: Vec<_> = ByteLevel::alphabet()
+        .into_iter()
+        .map(String::from)
+        .collect();
     letters.sort();
-    let pieces = ["<|end|>".into()].into_iter().chain(letters).chain(merges.map(|pair| pair.concat()));
-    let byte_level = json!({ "type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false });
+    let pieces = ["<|end|>".into()]
+        .into_iter()
+        .chain(letters)
+        .chain(merges.map(|pair| pair.concat()));
+    let byte_level =
+        json!({ "type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false });
     json!({
         "added_tokens": [{
             "id": 0, "content": "<|end|>", "special": true,
@@ -74,7 +106,10 @@ fn tokenizer() -> Value {
 }
 
 fn shapes(vocabulary: usize, tied: bool) -> HashMap<String, Vec<usize>> {
-    let mut shapes = vec![("model.embed_tokens".into(), vec![vocabulary, HIDDEN]), ("model.norm".into(), vec![HIDDEN])];
+    let mut shapes = vec![
+        ("model.embed_tokens".into(), vec![vocabulary, HIDDEN]),
+        ("model.norm".into(), vec![HIDDEN]),
+    ];
     shapes.extend((!tied).then(|| ("lm_head".into(), vec![vocabulary, HIDDEN])));
     for layer in 0..2 {
         let parts = [
@@ -90,12 +125,21 @@ fn shapes(vocabulary: usize, tied: bool) -> HashMap<String, Vec<usize>> {
         ];
         shapes.extend(parts.map(|(name, shape)| (format!("model.layers.{layer}.{name}"), shape)));
     }
-    shapes.into_iter().map(|(name, shape): (String, _)| (name + ".weight", shape)).collect()
+    shapes
+        .into_iter()
+        .map(|(name, shape): (String, _)| (name + ".weight", shape))
+        .collect()
 }
 
 /// The formula of `reference/make_families.py`.
 fn weight(name: &str, index: u32) -> f32 {
-    let start = (1..).zip(name.bytes()).map(|(place, byte)| place * u32::from(byte)).sum::<u32>().wrapping_mul(65537);
-    let mixed = (0..2).fold(start.wrapping_add(index), |mixed, _| (mixed ^ mixed >> 16).wrapping_mul(0x45D_9F3B));
+    let start = (1..)
+        .zip(name.bytes())
+        .map(|(place, byte)| place * u32::from(byte))
+        .sum::<u32>()
+        .wrapping_mul(65537);
+    let mixed = (0..2).fold(start.wrapping_add(index), |mixed, _| {
+        (mixed ^ mixed >> 16).wrapping_mul(0x45D_9F3B)
+    });
     (((mixed >> 16) % 97) as f32 - 48.0) / 128.0 + f32::from(name.contains("norm"))
 }

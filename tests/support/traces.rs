@@ -23,17 +23,37 @@ pub struct Recordings {
 
 impl Recordings {
     pub fn open(folder: &Path) -> Self {
-        let suite = |name| text::read_json::<Value>(&folder.join(name)).unwrap()["entries"].as_array().unwrap().clone();
+        let suite = |name| {
+            text::read_json::<Value>(&folder.join(name)).unwrap()["entries"]
+                .as_array()
+                .unwrap()
+                .clone()
+        };
         let eai = json_lines(folder.join("eai518.jsonl.gz")).collect();
         let (mut scenes, mut starts) = (HashMap::new(), HashMap::new());
-        for (source, entries) in [("suite35", suite("suite35.json")), ("dev", suite("dev.json")), ("eai", eai)] {
+        for (source, entries) in [
+            ("suite35", suite("suite35.json")),
+            ("dev", suite("dev.json")),
+            ("eai", eai),
+        ] {
             for entry in entries {
-                let path = folder.join(format!("upstream/scenes/{}.json", entry["scene"].as_str().unwrap()));
-                let scene = scenes.entry(path).or_insert_with_key(|path| Graph::load(path).unwrap());
-                starts.insert(format!("{source}:{}", entry["id"].as_str().unwrap()), patched(scene, &entry));
+                let path = folder.join(format!(
+                    "upstream/scenes/{}.json",
+                    entry["scene"].as_str().unwrap()
+                ));
+                let scene = scenes
+                    .entry(path)
+                    .or_insert_with_key(|path| Graph::load(path).unwrap());
+                starts.insert(
+                    format!("{source}:{}", entry["id"].as_str().unwrap()),
+                    patched(scene, &entry),
+                );
             }
         }
-        Self { folder: folder.into(), starts }
+        Self {
+            folder: folder.into(),
+            starts,
+        }
     }
 
     pub fn traces(&self) -> impl Iterator<Item = Value> {
@@ -51,7 +71,13 @@ pub fn steps(trace: &Value) -> &[Value] {
 }
 
 fn patched(graph: &Graph, owner: &Value) -> Graph {
-    graph.patched(&Option::<Setup>::deserialize(&owner["setup"]).unwrap().unwrap_or_default()).unwrap()
+    graph
+        .patched(
+            &Option::<Setup>::deserialize(&owner["setup"])
+                .unwrap()
+                .unwrap_or_default(),
+        )
+        .unwrap()
 }
 
 fn json_lines(path: PathBuf) -> impl Iterator<Item = Value> {

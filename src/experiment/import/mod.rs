@@ -47,14 +47,32 @@ pub struct Imported {
 impl Program {
     /// `text` is a VirtualHome program file: a title, a description, a blank line and the steps.
     fn new(id: &str, scene: &str, text: &str, start: Graph, goals: Vec<GoalFile>) -> Result<Self> {
-        let mut prose = text.lines().take(heading(text)).map(|line| line.trim().to_owned());
-        let task = prose.next().context("it has no title; put the task's name and a blank line above the steps")?;
+        let mut prose = text
+            .lines()
+            .take(heading(text))
+            .map(|line| line.trim().to_owned());
+        let task = prose
+            .next()
+            .context("it has no title; put the task's name and a blank line above the steps")?;
         let script = Script::parse(text, false)?;
         let steps = Some(script.actions.iter().map(ToString::to_string).collect());
-        let (program, program_bound) = if script.node_ids { (None, steps) } else { (steps, None) };
+        let (program, program_bound) = if script.node_ids {
+            (None, steps)
+        } else {
+            (steps, None)
+        };
         let (id, scene, description) = (id.into(), scene.into(), prose.next());
         Ok(Self {
-            entry: EntryFile { id, task, description, scene, setup: None, goals, program, program_bound },
+            entry: EntryFile {
+                id,
+                task,
+                description,
+                scene,
+                setup: None,
+                goals,
+                program,
+                program_bound,
+            },
             start,
         })
     }
@@ -65,7 +83,10 @@ impl Program {
         entry.check()?;
         let mut stage = Stage::new(&entry, entry.household()?, Protocol::Default);
         ensure!(!stage.score().sr, "all its goals hold at the start");
-        Ok(entry.gold().is_some_and(|gold| stage.run(&gold, &mut |_| {}) == Ending::Finished) && stage.score().sr)
+        Ok(entry
+            .gold()
+            .is_some_and(|gold| stage.run(&gold, &mut |_| {}) == Ending::Finished)
+            && stage.score().sr)
     }
 }
 
@@ -80,38 +101,82 @@ impl Import {
                     gold_fails.extend((!succeeds).then_some(id));
                     kept.push(program);
                 }
-                Err(error) => unscored.push(Unscored { id, reason: format!("{error:#}") }),
+                Err(error) => unscored.push(Unscored {
+                    id,
+                    reason: format!("{error:#}"),
+                }),
             }
         }
-        let reasons = unscored.iter().take(5).map(|Unscored { id, reason }| format!("\n  {id}: {reason}")).join("");
-        ensure!(!kept.is_empty(), "none of the {} programs can be scored{reasons}", unscored.len());
+        let reasons = unscored
+            .iter()
+            .take(5)
+            .map(|Unscored { id, reason }| format!("\n  {id}: {reason}"))
+            .join("");
+        ensure!(
+            !kept.is_empty(),
+            "none of the {} programs can be scored{reasons}",
+            unscored.len()
+        );
 
         // Programs in one scene differ in a few objects, so each keeps only its difference from what all have.
         let mut graphs = BTreeMap::new();
         for Program { entry, start } in &kept {
-            let shared: &mut Graph = graphs.entry(entry.scene.clone()).or_insert_with(|| start.clone());
+            let shared: &mut Graph = graphs
+                .entry(entry.scene.clone())
+                .or_insert_with(|| start.clone());
             shared.nodes.retain(|node| start.node(node.id).is_some());
-            shared.edges.retain(|edge| start.edges.binary_search(edge).is_ok());
+            shared
+                .edges
+                .retain(|edge| start.edges.binary_search(edge).is_ok());
         }
-        let entry =
-            |Program { entry, start }| EntryFile { setup: Some(graphs[&entry.scene].patch_to(&start)), ..entry };
+        let entry = |Program { entry, start }| EntryFile {
+            setup: Some(graphs[&entry.scene].patch_to(&start)),
+            ..entry
+        };
         let entries: Vec<_> = kept.into_iter().map(entry).collect();
-        let imported = Imported { entries: entries.len(), unscored: unscored.clone(), gold_fails };
-        let (format, name, show_descriptions) = (Some(FORMAT.into()), Some(self.name), self.show_descriptions);
-        crate::text::create_json(out, &SuiteFile { format, name, show_descriptions, unscored, entries, graphs })?;
+        let imported = Imported {
+            entries: entries.len(),
+            unscored: unscored.clone(),
+            gold_fails,
+        };
+        let (format, name, show_descriptions) =
+            (Some(FORMAT.into()), Some(self.name), self.show_descriptions);
+        crate::text::create_json(
+            out,
+            &SuiteFile {
+                format,
+                name,
+                show_descriptions,
+                unscored,
+                entries,
+                graphs,
+            },
+        )?;
         Ok(imported)
     }
 }
 
 fn refuse_existing(out: &Path) -> Result<()> {
-    ensure!(!out.exists(), "{} exists; remove it or choose another --out", out.display());
+    ensure!(
+        !out.exists(),
+        "{} exists; remove it or choose another --out",
+        out.display()
+    );
     Ok(())
 }
 
 /// The files in a folder and below it, in order, or the file itself.
 fn files(path: &Path) -> Result<Vec<std::path::PathBuf>> {
-    let entries = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
-    let shown = entries.filter_entry(|entry| entry.depth() == 0 || !folder::is_hidden(entry.path()));
-    let files = shown.filter_ok(|entry| entry.file_type().is_file()).map_ok(walkdir::DirEntry::into_path);
-    files.try_collect().with_context(|| format!("cannot read {}", path.display()))
+    let entries = walkdir::WalkDir::new(path)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter();
+    let shown =
+        entries.filter_entry(|entry| entry.depth() == 0 || !folder::is_hidden(entry.path()));
+    let files = shown
+        .filter_ok(|entry| entry.file_type().is_file())
+        .map_ok(walkdir::DirEntry::into_path);
+    files
+        .try_collect()
+        .with_context(|| format!("cannot read {}", path.display()))
 }

@@ -97,12 +97,25 @@ pub fn tdw_mat(coela: &Path, magnebot: &Path, out: &Path) -> Result<Imported> {
     let unpacked = tempfile::tempdir()?;
     if magnebot.is_file() {
         let unpack = |file| tar::Archive::new(flate2::read::GzDecoder::new(file)).unpack(&unpacked);
-        File::open(magnebot).and_then(unpack).with_context(|| format!("cannot unpack {}", magnebot.display()))?;
+        File::open(magnebot)
+            .and_then(unpack)
+            .with_context(|| format!("cannot unpack {}", magnebot.display()))?;
     }
-    let maps = find(if magnebot.is_file() { unpacked.path() } else { magnebot }, "occupancy_maps/1_0.npy");
-    let maps = maps.with_context(|| format!("{} is not the magnebot package", magnebot.display()))?.with_file_name("");
+    let maps = find(
+        if magnebot.is_file() {
+            unpacked.path()
+        } else {
+            magnebot
+        },
+        "occupancy_maps/1_0.npy",
+    );
+    let maps = maps
+        .with_context(|| format!("{} is not the magnebot package", magnebot.display()))?
+        .with_file_name("");
     let list = find(coela, "dataset_test/test_env.json");
-    let dataset = list.with_context(|| format!("{} is not a CoELA checkout", coela.display()))?.with_file_name("..");
+    let dataset = list
+        .with_context(|| format!("{} is not a CoELA checkout", coela.display()))?
+        .with_file_name("..");
     let names: HashMap<String, String> = read_json(&dataset.join("name_map.json"))?;
     let room_types: HashMap<char, Vec<Vec<String>>> = read_json(&dataset.join("room_types.json"))?;
 
@@ -111,28 +124,55 @@ pub fn tdw_mat(coela: &Path, magnebot: &Path, out: &Path) -> Result<Imported> {
         let folder = dataset.join(format!("dataset_{split}"));
         let Tasks { food, stuff } = read_json(&folder.join("list.json"))?;
         let roles = HashMap::from([("food", food), ("stuff", stuff)]);
-        for (number, Episode { scene, layout, task }) in
-            read_json::<Vec<_>>(&folder.join("test_env.json"))?.into_iter().enumerate()
+        for (
+            number,
+            Episode {
+                scene,
+                layout,
+                task,
+            },
+        ) in read_json::<Vec<_>>(&folder.join("test_env.json"))?
+            .into_iter()
+            .enumerate()
         {
-            let unknown =
-                || format!("episode {number} of the {split} split is not one of TDW-MAT's: {scene} {layout} {task}");
-            let plan = PLANS.iter().find(|plan| scene.starts_with(plan.digit)).with_context(unknown)?;
-            let furniture =
-                ['0', '1', '2'].iter().position(|&digit| layout.starts_with(digit)).with_context(unknown)?;
-            let kinds = room_types.get(&plan.digit).and_then(|layouts| layouts.get(furniture)).with_context(unknown)?;
-            let (house, roles) =
-                (format!("{}_{furniture}", plan.digit), roles.get(task.as_str()).with_context(unknown)?);
-            suite.houses.insert(house.clone(), plan.floor(furniture, kinds, &maps.join(format!("{house}.npy")))?);
+            let unknown = || {
+                format!(
+                    "episode {number} of the {split} split is not one of TDW-MAT's: {scene} {layout} {task}"
+                )
+            };
+            let plan = PLANS
+                .iter()
+                .find(|plan| scene.starts_with(plan.digit))
+                .with_context(unknown)?;
+            let furniture = ['0', '1', '2']
+                .iter()
+                .position(|&digit| layout.starts_with(digit))
+                .with_context(unknown)?;
+            let kinds = room_types
+                .get(&plan.digit)
+                .and_then(|layouts| layouts.get(furniture))
+                .with_context(unknown)?;
+            let (house, roles) = (
+                format!("{}_{furniture}", plan.digit),
+                roles.get(task.as_str()).with_context(unknown)?,
+            );
+            suite.houses.insert(
+                house.clone(),
+                plan.floor(furniture, kinds, &maps.join(format!("{house}.npy")))?,
+            );
 
             let commands: Vec<Command> = read_json(&folder.join(format!("{scene}_{layout}.json")))?;
-            let Metadata { start } = read_json(&folder.join(format!("{scene}_{layout}_metadata.json")))?;
+            let Metadata { start } =
+                read_json(&folder.join(format!("{scene}_{layout}_metadata.json")))?;
             let [targets, containers] = [&roles.target, &roles.container].map(|models| {
                 let item = |command: &Command| match command {
-                    Command::AddObject { name, id, position } if models.contains(name) => Some(Item {
-                        id: *id,
-                        name: names.get(name).unwrap_or(name).clone(),
-                        position: [position.x, position.z],
-                    }),
+                    Command::AddObject { name, id, position } if models.contains(name) => {
+                        Some(Item {
+                            id: *id,
+                            name: names.get(name).unwrap_or(name).clone(),
+                            position: [position.x, position.z],
+                        })
+                    }
                     _ => None,
                 };
                 commands.iter().filter_map(item).collect()
@@ -151,24 +191,38 @@ pub fn tdw_mat(coela: &Path, magnebot: &Path, out: &Path) -> Result<Imported> {
     }
     let entries = suite.cases("tdw-mat")?.cases.len();
     create_json(out, &suite)?;
-    Ok(Imported { entries, unscored: Vec::new(), gold_fails: Vec::new() })
+    Ok(Imported {
+        entries,
+        unscored: Vec::new(),
+        gold_fails: Vec::new(),
+    })
 }
 
 fn find(folder: &Path, tail: &str) -> Result<PathBuf> {
-    files(folder)?.into_iter().find(|path| path.ends_with(tail)).with_context(|| format!("it has no {tail}"))
+    files(folder)?
+        .into_iter()
+        .find(|path| path.ends_with(tail))
+        .with_context(|| format!("it has no {tail}"))
 }
 
 impl Plan {
     fn floor(&self, furniture: usize, kinds: &[String], map: &Path) -> Result<Floor> {
-        let columns = candle_core::Tensor::read_npy(map).and_then(|cells| cells.t()?.to_vec2::<i32>());
+        let columns =
+            candle_core::Tensor::read_npy(map).and_then(|cells| cells.t()?.to_vec2::<i32>());
         let rows = columns.with_context(|| format!("cannot read the map {}", map.display()))?;
         let cell = |mark: &i32| match mark {
             0 => '.',
             1 => 'o',
             _ => '#',
         };
-        ensure!(kinds.len() == self.rooms.len(), "room_types.json does not fit floor plan {}", self.digit);
-        let corner = |cell: &[f64], side: f64| [0, 1].map(|axis| self.origin[axis] + CELL_SIZE * (cell[axis] + side));
+        ensure!(
+            kinds.len() == self.rooms.len(),
+            "room_types.json does not fit floor plan {}",
+            self.digit
+        );
+        let corner = |cell: &[f64], side: f64| {
+            [0, 1].map(|axis| self.origin[axis] + CELL_SIZE * (cell[axis] + side))
+        };
         let room = |(cells, kind): (&[f64; 4], &String)| Room {
             kind: (kind != "Porch").then(|| kind.clone()),
             min: corner(&cells[..2], -0.5),
@@ -176,7 +230,10 @@ impl Plan {
         };
         Ok(Floor {
             origin: self.origin,
-            grid: rows.iter().map(|row| row.iter().map(cell).join("")).collect(),
+            grid: rows
+                .iter()
+                .map(|row| row.iter().map(cell).join(""))
+                .collect(),
             rooms: self.rooms.iter().zip(kinds).map(room).collect(),
             bed: self.beds[furniture],
         })

@@ -40,17 +40,32 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
     let mut entries = Vec::new();
     for task in &file.tasks {
         let houses = task.houses.as_ref().unwrap_or(&file.houses);
-        ensure!(!houses.is_empty(), "task \"{}\" has no house; add a line such as houses = [\"cottage\"]", task.name);
+        ensure!(
+            !houses.is_empty(),
+            "task \"{}\" has no house; add a line such as houses = [\"cottage\"]",
+            task.name
+        );
         for name in houses {
             if !graphs.contains_key(name) {
                 let built_in = house_names().contains(&name.as_str());
-                graphs.insert(name, if built_in { house(name) } else { find_house(name, folders) }?);
+                graphs.insert(
+                    name,
+                    if built_in {
+                        house(name)
+                    } else {
+                        find_house(name, folders)
+                    }?,
+                );
             }
             let entry = task.build(stem(name), &graphs[name], &classes);
             entries.push(entry.with_context(|| format!("task \"{}\" in {name}", task.name))?);
         }
     }
-    Ok(Suite { name: file.name.unwrap_or(name), entries, unscored: Vec::new() })
+    Ok(Suite {
+        name: file.name.unwrap_or(name),
+        entries,
+        unscored: Vec::new(),
+    })
 }
 
 impl Task {
@@ -59,9 +74,16 @@ impl Task {
         let simulator = Simulator::new(&start)?;
         let mut goals = Vec::new();
         for text in &self.goals {
-            goals.extend(Goal::by_class(text, &start, &simulator).with_context(|| format!("goal \"{text}\""))?);
+            goals.extend(
+                Goal::by_class(text, &start, &simulator)
+                    .with_context(|| format!("goal \"{text}\""))?,
+            );
         }
-        let gold = self.plan.as_ref().map(|plan| Script::parse(plan, false).context("its plan")).transpose()?;
+        let gold = self
+            .plan
+            .as_ref()
+            .map(|plan| Script::parse(plan, false).context("its plan"))
+            .transpose()?;
         let id = self.id.clone().unwrap_or_else(|| slug(&self.name));
         Ok(Entry {
             id: format!("{id}@{house}"),

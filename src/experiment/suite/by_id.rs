@@ -41,13 +41,24 @@ pub struct EntryFile {
 #[derive(Deserialize, Serialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum GoalFile {
-    State { id: u32, state: State },
-    Relation { from_id: u32, relation: Relation, to_id: u32, also: Option<Vec<Relation>> },
-    Action { verbs: Vec<String> },
+    State {
+        id: u32,
+        state: State,
+    },
+    Relation {
+        from_id: u32,
+        relation: Relation,
+        to_id: u32,
+        also: Option<Vec<Relation>>,
+    },
+    Action {
+        verbs: Vec<String>,
+    },
 }
 
 pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite> {
-    let file: SuiteFile = serde_json::from_str(text).with_context(|| format!("it is not in the format {FORMAT}"))?;
+    let file: SuiteFile =
+        serde_json::from_str(text).with_context(|| format!("it is not in the format {FORMAT}"))?;
     crate::text::check_format(file.format.as_deref().unwrap_or(FORMAT), &[FORMAT])?;
     let mut scenes = file.graphs;
     let mut entries = Vec::new();
@@ -55,10 +66,19 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
         if !scenes.contains_key(&entry.scene) {
             scenes.insert(entry.scene.clone(), find_house(&entry.scene, folders)?);
         }
-        let built = entry.build(&scenes[&entry.scene]).with_context(|| format!("entry {}", entry.id))?;
-        entries.push(Entry { description: built.description.filter(|_| file.show_descriptions), ..built });
+        let built = entry
+            .build(&scenes[&entry.scene])
+            .with_context(|| format!("entry {}", entry.id))?;
+        entries.push(Entry {
+            description: built.description.filter(|_| file.show_descriptions),
+            ..built
+        });
     }
-    Ok(Suite { name: file.name.unwrap_or(name), entries, unscored: file.unscored })
+    Ok(Suite {
+        name: file.name.unwrap_or(name),
+        entries,
+        unscored: file.unscored,
+    })
 }
 
 impl EntryFile {
@@ -69,11 +89,17 @@ impl EntryFile {
         for goal in &self.goals {
             let (fact, also) = match goal {
                 GoalFile::State { id, state } => (Fact::State(*id, *state), None),
-                GoalFile::Relation { from_id, relation, to_id, also } => {
-                    (Fact::Edge(*from_id, *relation, *to_id), also.as_deref())
-                }
+                GoalFile::Relation {
+                    from_id,
+                    relation,
+                    to_id,
+                    also,
+                } => (Fact::Edge(*from_id, *relation, *to_id), also.as_deref()),
                 GoalFile::Action { verbs } => {
-                    ensure!(!verbs.is_empty(), "a goal that requires an action needs at least one verb");
+                    ensure!(
+                        !verbs.is_empty(),
+                        "a goal that requires an action needs at least one verb"
+                    );
                     actions.push(verbs.iter().map(|name| verb(name)).collect::<Result<_>>()?);
                     continue;
                 }
@@ -84,30 +110,63 @@ impl EntryFile {
             }
         }
         let programs = [(&self.program_bound, true), (&self.program, false)];
-        let program = programs
-            .into_iter()
-            .find_map(|(steps, node_ids)| Some((steps.as_ref().filter(|steps| !steps.is_empty())?, node_ids)));
+        let program = programs.into_iter().find_map(|(steps, node_ids)| {
+            Some((steps.as_ref().filter(|steps| !steps.is_empty())?, node_ids))
+        });
         let gold = program
-            .map(|(steps, node_ids)| Script::parse(&steps.join("\n"), node_ids).context("its program"))
+            .map(|(steps, node_ids)| {
+                Script::parse(&steps.join("\n"), node_ids).context("its program")
+            })
             .transpose()?;
-        let Self { id, task, description, scene, .. } = self;
-        let (id, task, description, house) = (id.clone(), task.clone(), description.clone(), scene.clone());
-        Ok(Entry { id, task, description, house, start, goals, actions, gold })
+        let Self {
+            id,
+            task,
+            description,
+            scene,
+            ..
+        } = self;
+        let (id, task, description, house) =
+            (id.clone(), task.clone(), description.clone(), scene.clone());
+        Ok(Entry {
+            id,
+            task,
+            description,
+            house,
+            start,
+            goals,
+            actions,
+            gold,
+        })
     }
 }
 
 /// A verb in the spelling of the action table.
 fn verb(name: &str) -> Result<String> {
-    let known = verbs().into_iter().find(|verb| verb.name.eq_ignore_ascii_case(name.trim()));
-    Ok(known.with_context(|| format!("a goal requires the verb \"{name}\", which does not exist"))?.name)
+    let known = verbs()
+        .into_iter()
+        .find(|verb| verb.name.eq_ignore_ascii_case(name.trim()));
+    Ok(known
+        .with_context(|| format!("a goal requires the verb \"{name}\", which does not exist"))?
+        .name)
 }
 
 impl GoalFile {
     /// Leniently, the other hand will do, and so will `on` for `in`.
     pub fn relation(from_id: u32, relation: Relation, to_id: u32) -> Self {
-        let pairs = [[Relation::HoldsLh, Relation::HoldsRh], [Relation::On, Relation::Inside]];
-        let also =
-            pairs.into_iter().filter(|pair| pair.contains(&relation)).flatten().filter(|&other| other != relation);
-        Self::Relation { from_id, relation, to_id, also: Some(also.collect()) }
+        let pairs = [
+            [Relation::HoldsLh, Relation::HoldsRh],
+            [Relation::On, Relation::Inside],
+        ];
+        let also = pairs
+            .into_iter()
+            .filter(|pair| pair.contains(&relation))
+            .flatten()
+            .filter(|&other| other != relation);
+        Self::Relation {
+            from_id,
+            relation,
+            to_id,
+            also: Some(also.collect()),
+        }
     }
 }

@@ -40,7 +40,9 @@ pub enum Place {
 
 impl Checkpoint {
     pub fn is_quantized(&self) -> bool {
-        self.tensors.values().any(|stored| stored.dtype.block_size() > 1)
+        self.tensors
+            .values()
+            .any(|stored| stored.dtype.block_size() > 1)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -66,13 +68,20 @@ impl Checkpoint {
 
     /// Every tensor, in f32.
     pub fn load_all(&self) -> Result<HashMap<String, Tensor>> {
-        self.tensors.iter().map(|(name, stored)| Ok((name.clone(), stored.tensor()?))).collect()
+        self.tensors
+            .iter()
+            .map(|(name, stored)| Ok((name.clone(), stored.tensor()?)))
+            .collect()
     }
 
     /// The memory that the weights take once they are loaded.
     pub fn bytes(&self, ops: Ops, int8: bool) -> Result<usize> {
         let bytes = |stored: &Stored| {
-            let format = if ops.is_plain() { Format::F32 } else { Format::new(stored.dtype, stored.dims().1, int8)? };
+            let format = if ops.is_plain() {
+                Format::F32
+            } else {
+                Format::new(stored.dtype, stored.dims().1, int8)?
+            };
             if ops.gpu().is_some() && stored.dtype.block_size() > 1 {
                 return Ok(stored.dims().0 * stored.row_bytes());
             }
@@ -90,7 +99,11 @@ impl Stored {
 
 impl Matrix for Stored {
     fn dims(&self) -> (usize, usize) {
-        self.shape.split_last().map_or((1, 1), |(&inputs, outputs)| (outputs.iter().product(), inputs))
+        self.shape
+            .split_last()
+            .map_or((1, 1), |(&inputs, outputs)| {
+                (outputs.iter().product(), inputs)
+            })
     }
 
     fn dtype(&self) -> GgmlDType {
@@ -102,19 +115,31 @@ impl Matrix for Stored {
             Place::File(path, offset) => (path, offset),
             Place::Random(seed) => {
                 let rows = (first as u64..).zip(bytes.chunks_mut(self.row_bytes()));
-                rows.for_each(|(row, bytes)| super::random::fill(seed ^ row, self.dtype, self.shape.len() == 1, bytes));
+                rows.for_each(|(row, bytes)| {
+                    super::random::fill(seed ^ row, self.dtype, self.shape.len() == 1, bytes)
+                });
                 return Ok(());
             }
         };
         let stored_row = |row: usize| {
-            self.interleaved.map_or(row, |dim| row - row % dim + 2 * (row % (dim / 2)) + row % dim / (dim / 2))
-        };
-        let at_once = if self.interleaved.is_some() { self.row_bytes() } else { bytes.len().max(1) };
-        let read = File::open(path).and_then(|mut file| {
-            (first..).zip(bytes.chunks_mut(at_once)).try_for_each(|(row, bytes)| {
-                file.seek(SeekFrom::Start(offset + (stored_row(row) * self.row_bytes()) as u64))?;
-                file.read_exact(bytes)
+            self.interleaved.map_or(row, |dim| {
+                row - row % dim + 2 * (row % (dim / 2)) + row % dim / (dim / 2)
             })
+        };
+        let at_once = if self.interleaved.is_some() {
+            self.row_bytes()
+        } else {
+            bytes.len().max(1)
+        };
+        let read = File::open(path).and_then(|mut file| {
+            (first..)
+                .zip(bytes.chunks_mut(at_once))
+                .try_for_each(|(row, bytes)| {
+                    file.seek(SeekFrom::Start(
+                        offset + (stored_row(row) * self.row_bytes()) as u64,
+                    ))?;
+                    file.read_exact(bytes)
+                })
         });
         read.with_context(|| format!("cannot read {}", path.display()))
     }
@@ -126,6 +151,9 @@ pub(super) fn open_weights(path: &Path) -> Result<(File, u64, [u8; 8])> {
     let size = file.metadata()?.len();
     ensure!(size >= 8, "it is cut off at {size} bytes; {AGAIN}");
     file.read_exact(&mut start)?;
-    ensure!(&start != b"version ", "it is a Git LFS pointer, not the weights; run `git lfs pull`");
+    ensure!(
+        &start != b"version ",
+        "it is a Git LFS pointer, not the weights; run `git lfs pull`"
+    );
     Ok((file, size, start))
 }

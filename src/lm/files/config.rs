@@ -74,19 +74,51 @@ impl Config {
             FAMILIES.join(", ")
         );
         let file: File = serde_json::from_value(json)?;
-        ensure!(file.hidden_act.as_ref().is_none_or(|name| name == "silu"), "only the silu activation is supported");
-        ensure!(!file.attention_bias && !file.mlp_bias, "layers with biases are not supported");
-        ensure!(file.quantization_config.is_none(), "quantized weights are not supported; use the original checkpoint");
+        ensure!(
+            file.hidden_act.as_ref().is_none_or(|name| name == "silu"),
+            "only the silu activation is supported"
+        );
+        ensure!(
+            !file.attention_bias && !file.mlp_bias,
+            "layers with biases are not supported"
+        );
+        ensure!(
+            file.quantization_config.is_none(),
+            "quantized weights are not supported; use the original checkpoint"
+        );
         let query = file.num_attention_heads;
         let dim = file.head_dim.unwrap_or(file.hidden_size / query.max(1));
-        let heads = Heads { query, kv: file.num_key_value_heads.unwrap_or(query), dim };
-        let sizes =
-            [file.num_hidden_layers, file.hidden_size, file.intermediate_size, file.vocab_size, query, heads.kv, dim];
-        ensure!(sizes.iter().all(|size| (1..1 << 20).contains(size)), "every size must be from 1 to about a million");
-        ensure!(query.is_multiple_of(heads.kv), "{query} attention heads cannot share {} KV heads", heads.kv);
+        let heads = Heads {
+            query,
+            kv: file.num_key_value_heads.unwrap_or(query),
+            dim,
+        };
+        let sizes = [
+            file.num_hidden_layers,
+            file.hidden_size,
+            file.intermediate_size,
+            file.vocab_size,
+            query,
+            heads.kv,
+            dim,
+        ];
+        ensure!(
+            sizes.iter().all(|size| (1..1 << 20).contains(size)),
+            "every size must be from 1 to about a million"
+        );
+        ensure!(
+            query.is_multiple_of(heads.kv),
+            "{query} attention heads cannot share {} KV heads",
+            heads.kv
+        );
         ensure!(dim.is_multiple_of(2), "the head size, {dim}, must be even");
-        let windows = (0..file.num_hidden_layers).map(|layer| file.window(&family, layer)).collect();
-        let rope = file.rope_parameters.or(file.rope_scaling).unwrap_or_default();
+        let windows = (0..file.num_hidden_layers)
+            .map(|layer| file.window(&family, layer))
+            .collect();
+        let rope = file
+            .rope_parameters
+            .or(file.rope_scaling)
+            .unwrap_or_default();
         Ok(Self {
             windows,
             qkv_bias: family == "qwen2",
@@ -98,7 +130,8 @@ impl Config {
             context: file.max_position_embeddings,
             norm_epsilon: file.rms_norm_eps,
             tied: file.tie_word_embeddings,
-            frequencies: rope.frequencies(rope.rope_theta.or(file.rope_theta).unwrap_or(10_000.0), dim)?,
+            frequencies: rope
+                .frequencies(rope.rope_theta.or(file.rope_theta).unwrap_or(10_000.0), dim)?,
         })
     }
 
@@ -110,12 +143,18 @@ impl Config {
 
 impl File {
     fn window(&self, family: &str, layer: usize) -> Option<usize> {
-        let listed =
-            self.layer_types.as_ref().and_then(|types| types.get(layer)).map(|kind| kind == "sliding_attention");
+        let listed = self
+            .layer_types
+            .as_ref()
+            .and_then(|types| types.get(layer))
+            .map(|kind| kind == "sliding_attention");
         let slides = match family {
             "mistral" => true,
             "llama" => false,
-            _ => self.use_sliding_window && listed.unwrap_or(layer >= self.max_window_layers.unwrap_or(28)),
+            _ => {
+                self.use_sliding_window
+                    && listed.unwrap_or(layer >= self.max_window_layers.unwrap_or(28))
+            }
         };
         self.sliding_window.filter(|_| slides)
     }
@@ -123,24 +162,41 @@ impl File {
 
 impl Rope {
     fn frequencies(&self, theta: f32, dim: usize) -> Result<Vec<f32>> {
-        let plain = (0..dim).step_by(2).map(|i| theta.powf(i as f32 / dim as f32).recip());
-        match self.rope_type.as_ref().or(self.r#type.as_ref()).map(String::as_str) {
+        let plain = (0..dim)
+            .step_by(2)
+            .map(|i| theta.powf(i as f32 / dim as f32).recip());
+        match self
+            .rope_type
+            .as_ref()
+            .or(self.r#type.as_ref())
+            .map(String::as_str)
+        {
             None | Some("default") => Ok(plain.collect()),
             Some("linear") => {
                 let factor = self.factor.context("linear rope scaling needs a factor")?;
                 Ok(plain.map(|frequency| frequency / factor).collect())
             }
             Some("llama3") => {
-                let settings =
-                    [self.factor, self.low_freq_factor, self.high_freq_factor, self.original_max_position_embeddings];
+                let settings = [
+                    self.factor,
+                    self.low_freq_factor,
+                    self.high_freq_factor,
+                    self.original_max_position_embeddings,
+                ];
                 let [Some(factor), Some(low), Some(high), Some(original)] = settings else {
                     bail!(
                         "llama3 rope scaling needs factor, low_freq_factor, high_freq_factor and the original length"
                     );
                 };
                 // Waves that are long against the original context are slowed down, short ones are kept.
-                let kept = |frequency: f32| ((original * frequency / TAU - low) / (high - low)).clamp(0.0, 1.0);
-                Ok(plain.map(|frequency| frequency * (kept(frequency) + (1.0 - kept(frequency)) / factor)).collect())
+                let kept = |frequency: f32| {
+                    ((original * frequency / TAU - low) / (high - low)).clamp(0.0, 1.0)
+                };
+                Ok(plain
+                    .map(|frequency| {
+                        frequency * (kept(frequency) + (1.0 - kept(frequency)) / factor)
+                    })
+                    .collect())
             }
             Some(other) => bail!("rope scaling of type \"{other}\" is not supported"),
         }

@@ -17,7 +17,13 @@ use crate::lm::ops::Matrix;
 const ROPE_FACTORS: &str = "rope_freqs.weight";
 
 /// Control tokens that end a turn or a text. A file names only one or two of those that its model uses.
-const ENDS: [&str; 5] = ["<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>"];
+const ENDS: [&str; 5] = [
+    "<|eot_id|>",
+    "<|eom_id|>",
+    "<|end_of_text|>",
+    "<|im_end|>",
+    "<|endoftext|>",
+];
 
 pub struct Gguf {
     path: Arc<Path>,
@@ -29,7 +35,10 @@ impl Gguf {
     pub fn open(path: &Path) -> Result<Self> {
         let open = || {
             let (mut file, size, start) = open_weights(path)?;
-            ensure!(start.starts_with(b"GGUF"), "it is not a GGUF file; for safetensors, give the model's folder");
+            ensure!(
+                start.starts_with(b"GGUF"),
+                "it is not a GGUF file; for safetensors, give the model's folder"
+            );
             file.rewind()?;
             // Without its backtrace, which candle adds to the message.
             let content = Content::read(&mut BufReader::new(file)).map_err(|error| {
@@ -38,7 +47,11 @@ impl Gguf {
                     "its header is cut off or names an unsupported type ({cause}); fetch it again, in Q4_K_M or Q8_0"
                 )
             })?;
-            Ok(Self { path: path.into(), size, content })
+            Ok(Self {
+                path: path.into(),
+                size,
+                content,
+            })
         };
         open().with_context(|| format!("cannot load {}", path.display()))
     }
@@ -57,7 +70,9 @@ impl Gguf {
     }
 
     fn list(&self, key: &str) -> &[Value] {
-        self.get(key).and_then(|value| value.to_vec().ok()).map_or(&[], Vec::as_slice)
+        self.get(key)
+            .and_then(|value| value.to_vec().ok())
+            .map_or(&[], Vec::as_slice)
     }
 
     fn flag(&self, key: &str) -> Option<bool> {
@@ -69,14 +84,23 @@ impl Gguf {
     }
 
     fn stored(&self, info: &TensorInfo) -> Stored {
-        let (offset, shape) = (self.content.tensor_data_offset.saturating_add(info.offset), info.shape.dims().into());
-        Stored { place: Place::File(self.path.clone(), offset), dtype: info.ggml_dtype, shape, interleaved: None }
+        let (offset, shape) = (
+            self.content.tensor_data_offset.saturating_add(info.offset),
+            info.shape.dims().into(),
+        );
+        Stored {
+            place: Place::File(self.path.clone(), offset),
+            dtype: info.ggml_dtype,
+            shape,
+            interleaved: None,
+        }
     }
 
     pub fn config(&self) -> Result<Config> {
         let family = self.family();
         ensure!(
-            self.get("split.count").is_none_or(|count| count.to_u64().is_ok_and(|count| count < 2)),
+            self.get("split.count")
+                .is_none_or(|count| count.to_u64().is_ok_and(|count| count < 2)),
             "it is one part of several; join them with llama-gguf-split --merge"
         );
         let setting = |key: &str| match self.get(&format!("{family}.{key}"))? {
@@ -84,9 +108,14 @@ impl Gguf {
             Value::String(text) => Some(json!(text)),
             other => other.to_u64().ok().map(|number| json!(number)),
         };
-        let embedding = self.content.tensor_infos.get("token_embd.weight").context("it holds no weights")?;
-        let factor =
-            setting("rope.scaling.factor").or_else(|| setting("rope.scale_linear")).filter(|factor| factor != 0.0);
+        let embedding = self
+            .content
+            .tensor_infos
+            .get("token_embd.weight")
+            .context("it holds no weights")?;
+        let factor = setting("rope.scaling.factor")
+            .or_else(|| setting("rope.scale_linear"))
+            .filter(|factor| factor != 0.0);
         let scaling = setting("rope.scaling.type")
             .or_else(|| factor.is_some().then(|| json!("linear")))
             .filter(|kind| kind != "none");
@@ -105,65 +134,143 @@ impl Gguf {
             "rope_parameters": { "rope_theta": setting("rope.freq_base"), "rope_type": scaling, "factor": factor },
         }))?;
         if let Some(factors) = self.content.tensor_infos.get(ROPE_FACTORS) {
-            ensure!(factors.shape.dims() == [config.frequencies.len()], "{ROPE_FACTORS} has the wrong size");
+            ensure!(
+                factors.shape.dims() == [config.frequencies.len()],
+                "{ROPE_FACTORS} has the wrong size"
+            );
             let factors = self.stored(factors).tensor()?.to_vec1::<f32>()?;
-            config.frequencies.iter_mut().zip(factors).for_each(|(frequency, factor)| *frequency /= factor);
+            config
+                .frequencies
+                .iter_mut()
+                .zip(factors)
+                .for_each(|(frequency, factor)| *frequency /= factor);
         }
         Ok(config)
     }
 
     pub fn checkpoint(&self) -> Result<Checkpoint> {
         let dim = self.config()?.heads.dim;
-        let tensors = self.content.tensor_infos.iter().filter(|(name, _)| *name != ROPE_FACTORS).map(|(name, info)| {
-            let mut stored = self.stored(info);
-            let bytes = stored.shape.iter().fold(1.0, |count, &size| count * size as f64) / stored.dims().1 as f64
-                * stored.row_bytes() as f64;
-            let start = self.content.tensor_data_offset.saturating_add(info.offset);
-            ensure!(start as f64 + bytes <= self.size as f64, "it is cut off at {} bytes; {AGAIN}", self.size);
-            if self.family() == "llama" && (name.contains(".attn_q.") || name.contains(".attn_k.")) {
-                ensure!(name.ends_with("weight"), "{name} is not supported in a Llama model");
-                stored.interleaved = Some(dim);
-            }
-            let renamed =
-                rename(name).with_context(|| format!("its tensor {name} is not part of a supported model"))?;
-            Ok((renamed, stored))
-        });
-        Ok(Checkpoint { place: self.path.to_path_buf(), tensors: tensors.collect::<Result<_>>()? })
+        let tensors = self
+            .content
+            .tensor_infos
+            .iter()
+            .filter(|(name, _)| *name != ROPE_FACTORS)
+            .map(|(name, info)| {
+                let mut stored = self.stored(info);
+                let bytes = stored
+                    .shape
+                    .iter()
+                    .fold(1.0, |count, &size| count * size as f64)
+                    / stored.dims().1 as f64
+                    * stored.row_bytes() as f64;
+                let start = self.content.tensor_data_offset.saturating_add(info.offset);
+                ensure!(
+                    start as f64 + bytes <= self.size as f64,
+                    "it is cut off at {} bytes; {AGAIN}",
+                    self.size
+                );
+                if self.family() == "llama"
+                    && (name.contains(".attn_q.") || name.contains(".attn_k."))
+                {
+                    ensure!(
+                        name.ends_with("weight"),
+                        "{name} is not supported in a Llama model"
+                    );
+                    stored.interleaved = Some(dim);
+                }
+                let renamed = rename(name).with_context(|| {
+                    format!("its tensor {name} is not part of a supported model")
+                })?;
+                Ok((renamed, stored))
+            });
+        Ok(Checkpoint {
+            place: self.path.to_path_buf(),
+            tensors: tensors.collect::<Result<_>>()?,
+        })
     }
 
     pub fn vocabulary(&self) -> Result<Vocabulary> {
-        let [texts, scores, kinds, merges] =
-            ["tokens", "scores", "token_type", "merges"].map(|key| self.list(&format!("tokenizer.ggml.{key}")));
+        let [texts, scores, kinds, merges] = ["tokens", "scores", "token_type", "merges"]
+            .map(|key| self.list(&format!("tokenizer.ggml.{key}")));
         let piece = |(index, text): (usize, &Value)| {
-            let (score, kind) =
-                (scores.get(index).map_or(Ok(0.0), Value::to_f32)?, kinds.get(index).map_or(Ok(1), Value::to_i32)?);
-            Ok(Piece { text: text.to_string()?.clone(), score, kind })
+            let (score, kind) = (
+                scores.get(index).map_or(Ok(0.0), Value::to_f32)?,
+                kinds.get(index).map_or(Ok(1), Value::to_i32)?,
+            );
+            Ok(Piece {
+                text: text.to_string()?.clone(),
+                score,
+                kind,
+            })
         };
-        let mut pieces = texts.iter().enumerate().map(piece).collect::<Result<Vec<_>>>()?;
+        let mut pieces = texts
+            .iter()
+            .enumerate()
+            .map(piece)
+            .collect::<Result<Vec<_>>>()?;
         // Spare logits are listed as unused tokens.
-        while pieces.pop_if(|piece| piece.kind == pieces::UNUSED).is_some() {}
+        while pieces
+            .pop_if(|piece| piece.kind == pieces::UNUSED)
+            .is_some()
+        {}
 
         let splitter = self.text("tokenizer.ggml.pre").unwrap_or_default();
         let (tokenizer, adds_bos) = match self.text("tokenizer.ggml.model").unwrap_or_default() {
-            "llama" => {
-                (pieces::sentencepiece(&pieces, self.flag("tokenizer.ggml.add_space_prefix").unwrap_or(true))?, true)
-            }
+            "llama" => (
+                pieces::sentencepiece(
+                    &pieces,
+                    self.flag("tokenizer.ggml.add_space_prefix").unwrap_or(true),
+                )?,
+                true,
+            ),
             "gpt2" => {
                 let pair = |merge: &Value| {
-                    merge.to_string().ok()?.split_once(' ').map(|(left, right)| (left.into(), right.into()))
+                    merge
+                        .to_string()
+                        .ok()?
+                        .split_once(' ')
+                        .map(|(left, right)| (left.into(), right.into()))
                 };
-                let merges = merges.iter().map(pair).collect::<Option<_>>().context("its merges are damaged")?;
-                (pieces::byte_level(&pieces, merges, splitter)?, splitter == "llama-bpe")
+                let merges = merges
+                    .iter()
+                    .map(pair)
+                    .collect::<Option<_>>()
+                    .context("its merges are damaged")?;
+                (
+                    pieces::byte_level(&pieces, merges, splitter)?,
+                    splitter == "llama-bpe",
+                )
             }
-            other => bail!("its tokenizer \"{other}\" is not supported; use the model's safetensors folder"),
+            other => bail!(
+                "its tokenizer \"{other}\" is not supported; use the model's safetensors folder"
+            ),
         };
-        let id = |name: &str| self.get(&format!("tokenizer.ggml.{name}_token_id"))?.to_u32().ok();
-        let text = |name: &str| id(name).and_then(|id| tokenizer.id_to_token(id)).unwrap_or_default();
-        let is_end = |piece: &Piece| piece.kind == pieces::CONTROL && ENDS.contains(&piece.text.as_str());
-        let known_ends = (0..).zip(&pieces).filter(|(_, piece)| is_end(piece)).map(|(id, _)| id);
+        let id = |name: &str| {
+            self.get(&format!("tokenizer.ggml.{name}_token_id"))?
+                .to_u32()
+                .ok()
+        };
+        let text = |name: &str| {
+            id(name)
+                .and_then(|id| tokenizer.id_to_token(id))
+                .unwrap_or_default()
+        };
+        let is_end =
+            |piece: &Piece| piece.kind == pieces::CONTROL && ENDS.contains(&piece.text.as_str());
+        let known_ends = (0..)
+            .zip(&pieces)
+            .filter(|(_, piece)| is_end(piece))
+            .map(|(id, _)| id);
         Ok(Vocabulary {
-            start: Vec::from_iter(id("bos").filter(|_| self.flag("tokenizer.ggml.add_bos_token").unwrap_or(adds_bos))),
-            ends: ["eos", "eot", "eom"].into_iter().filter_map(id).chain(known_ends).collect(),
+            start: Vec::from_iter(id("bos").filter(|_| {
+                self.flag("tokenizer.ggml.add_bos_token")
+                    .unwrap_or(adds_bos)
+            })),
+            ends: ["eos", "eot", "eom"]
+                .into_iter()
+                .filter_map(id)
+                .chain(known_ends)
+                .collect(),
             chat_template: self.text("tokenizer.chat_template").map(String::from),
             bos_text: text("bos"),
             eos_text: text("eos"),

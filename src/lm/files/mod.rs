@@ -47,7 +47,11 @@ impl ModelFiles {
         if let Some(shape) = Random::shape(path) {
             return Random::new(shape).map(Self::Random);
         }
-        Ok(if path.is_file() { Self::Gguf(Gguf::open(path)?) } else { Self::Folder(path.into()) })
+        Ok(if path.is_file() {
+            Self::Gguf(Gguf::open(path)?)
+        } else {
+            Self::Folder(path.into())
+        })
     }
 
     pub fn config(&self) -> Result<Config> {
@@ -80,5 +84,9 @@ pub fn digest(path: &Path) -> Result<String> {
     if let Some(shape) = Random::shape(path) {
         return Ok(crate::text::sha256(shape));
     }
-    crate::text::sha256_of_files(&if path.is_file() { vec![path.into()] } else { folder::files(path)? })
+    crate::text::sha256_of_files(&if path.is_file() {
+        vec![path.into()]
+    } else {
+        folder::files(path)?
+    })
 }

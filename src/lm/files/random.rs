@@ -41,19 +41,37 @@ impl Random {
     }
 
     pub fn new(shape: &str) -> Result<Self> {
-        let shapes: BTreeMap<String, serde_json::Value> = toml::from_str(include_str!("../../../models/shapes.toml"))?;
+        let shapes: BTreeMap<String, serde_json::Value> =
+            toml::from_str(include_str!("../../../models/shapes.toml"))?;
         let config = shapes.get(shape).with_context(|| {
             format!(
                 "there is no shape \"{shape}\"; choose one of {}",
-                shapes.keys().map(|name| PREFIX.to_owned() + name).join(", ")
+                shapes
+                    .keys()
+                    .map(|name| PREFIX.to_owned() + name)
+                    .join(", ")
             )
         })?;
-        let dtype = if config["dtype"] == "bfloat16" { GgmlDType::BF16 } else { GgmlDType::F16 };
-        Ok(Self { name: format!("{PREFIX}{shape}"), config: Config::new(config.clone())?, dtype })
+        let dtype = if config["dtype"] == "bfloat16" {
+            GgmlDType::BF16
+        } else {
+            GgmlDType::F16
+        };
+        Ok(Self {
+            name: format!("{PREFIX}{shape}"),
+            config: Config::new(config.clone())?,
+            dtype,
+        })
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        let Config { hidden, intermediate, heads, vocabulary, .. } = self.config;
+        let Config {
+            hidden,
+            intermediate,
+            heads,
+            vocabulary,
+            ..
+        } = self.config;
         let (query, kv) = (heads.query * heads.dim, heads.kv * heads.dim);
         let layer: [(&str, &[usize]); 9] = [
             ("input_layernorm", &[hidden]),
@@ -72,12 +90,26 @@ impl Random {
             ("lm_head", &[vocabulary, hidden]),
         ];
         let layers = (0..self.config.windows.len()).cartesian_product(layer);
-        let layers = layers.map(|(index, (name, shape))| (format!("model.layers.{index}.{name}"), shape));
-        let tensors = layers.chain(ends.map(|(name, shape)| (name.into(), shape))).map(|(name, shape)| {
-            let place = Place::Random(text::seed(&name));
-            (format!("{name}.weight"), Stored { place, dtype: self.dtype, shape: shape.into(), interleaved: None })
-        });
-        Checkpoint { place: (&self.name).into(), tensors: tensors.collect::<HashMap<_, _>>() }
+        let layers =
+            layers.map(|(index, (name, shape))| (format!("model.layers.{index}.{name}"), shape));
+        let tensors = layers
+            .chain(ends.map(|(name, shape)| (name.into(), shape)))
+            .map(|(name, shape)| {
+                let place = Place::Random(text::seed(&name));
+                (
+                    format!("{name}.weight"),
+                    Stored {
+                        place,
+                        dtype: self.dtype,
+                        shape: shape.into(),
+                        interleaved: None,
+                    },
+                )
+            });
+        Checkpoint {
+            place: (&self.name).into(),
+            tensors: tensors.collect::<HashMap<_, _>>(),
+        }
     }
 
     /// Every byte, and some whole words.
@@ -87,13 +119,23 @@ impl Random {
             .flat_map(|text| text.split(|c: char| !c.is_ascii_alphabetic()))
             .filter(|word| !word.is_empty());
         let bytes = ByteLevel::alphabet().into_iter().sorted().map(String::from);
-        let pieces = bytes.chain(words.flat_map(|word| [word.to_owned(), format!("Ġ{word}")])).unique();
-        let model =
-            BPE::builder().vocab_and_merges(pieces.zip(0..).collect::<Vocab>(), Vec::new()).ignore_merges(true).build();
-        let (mut tokenizer, level) =
-            (Tokenizer::new(model.map_err(anyhow::Error::from_boxed)?), ByteLevel::new(false, true, true));
-        tokenizer.with_pre_tokenizer(Some(level)).with_decoder(Some(level));
-        tokenizer.add_special_tokens([AddedToken::from(END, true)]).map_err(anyhow::Error::from_boxed)?;
+        let pieces = bytes
+            .chain(words.flat_map(|word| [word.to_owned(), format!("Ġ{word}")]))
+            .unique();
+        let model = BPE::builder()
+            .vocab_and_merges(pieces.zip(0..).collect::<Vocab>(), Vec::new())
+            .ignore_merges(true)
+            .build();
+        let (mut tokenizer, level) = (
+            Tokenizer::new(model.map_err(anyhow::Error::from_boxed)?),
+            ByteLevel::new(false, true, true),
+        );
+        tokenizer
+            .with_pre_tokenizer(Some(level))
+            .with_decoder(Some(level));
+        tokenizer
+            .add_special_tokens([AddedToken::from(END, true)])
+            .map_err(anyhow::Error::from_boxed)?;
         let ends = Vec::from_iter(tokenizer.token_to_id(END));
         Ok(Vocabulary {
             tokenizer,

@@ -26,10 +26,18 @@ pub fn shard_names(folder: &Path) -> Result<BTreeSet<String>> {
     if !index.exists() {
         return Ok(["model.safetensors".into()].into());
     }
-    let names: BTreeSet<String> = read_json::<Index>(&index)?.weight_map.into_values().collect();
-    let stray = names.iter().find(|name| Path::new(name).file_name() != Some(name.as_ref()));
+    let names: BTreeSet<String> = read_json::<Index>(&index)?
+        .weight_map
+        .into_values()
+        .collect();
+    let stray = names
+        .iter()
+        .find(|name| Path::new(name).file_name() != Some(name.as_ref()));
     if let Some(name) = stray {
-        bail!("{} names {name}, which is outside its folder", index.display());
+        bail!(
+            "{} names {name}, which is outside its folder",
+            index.display()
+        );
     }
     Ok(names)
 }
@@ -38,17 +46,30 @@ pub fn open(folder: &Path) -> Result<Checkpoint> {
     let mut tensors = HashMap::new();
     for name in shard_names(folder)? {
         let path = folder.join(name);
-        ensure!(path.exists(), "{} is missing: {}", path.display(), advice(folder));
-        tensors.extend(shard(path.as_path().into()).with_context(|| format!("cannot load {}", path.display()))?);
+        ensure!(
+            path.exists(),
+            "{} is missing: {}",
+            path.display(),
+            advice(folder)
+        );
+        tensors.extend(
+            shard(path.as_path().into())
+                .with_context(|| format!("cannot load {}", path.display()))?,
+        );
     }
-    Ok(Checkpoint { place: folder.into(), tensors })
+    Ok(Checkpoint {
+        place: folder.into(),
+        tensors,
+    })
 }
 
 /// What to do about a folder that lacks a file.
 pub fn advice(folder: &Path) -> &'static str {
     let has = |end: &str| {
         let entries = folder.read_dir().into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name()).any(|name| name.to_string_lossy().ends_with(end))
+        entries
+            .map(|entry| entry.file_name())
+            .any(|name| name.to_string_lossy().ends_with(end))
     };
     if has("adapter_config.json") {
         "the folder holds an adapter; merge it into its base model first"
@@ -65,12 +86,18 @@ fn shard(path: Arc<Path>) -> Result<Vec<(String, Stored)>> {
     const LARGEST_HEADER: u64 = 100_000_000;
     let (file, size, start) = open_weights(&path)?;
     let length = u64::from_le_bytes(start);
-    ensure!(length <= LARGEST_HEADER, "it is not a safetensors file; {AGAIN}");
+    ensure!(
+        length <= LARGEST_HEADER,
+        "it is not a safetensors file; {AGAIN}"
+    );
     ensure!(8 + length <= size, "it is cut off at {size} bytes; {AGAIN}");
     let header: Metadata = serde_json::from_reader(BufReader::new(file.take(length)))
         .with_context(|| format!("its header is broken; {AGAIN}"))?;
     let expected = (8 + length).saturating_add(header.data_len() as u64);
-    ensure!(size >= expected, "it is cut off at {size} of {expected} bytes; {AGAIN}");
+    ensure!(
+        size >= expected,
+        "it is cut off at {size} of {expected} bytes; {AGAIN}"
+    );
 
     let stored = header.tensors().into_iter().filter_map(|(name, info)| {
         let dtype = match info.dtype {
@@ -82,7 +109,12 @@ fn shard(path: Arc<Path>) -> Result<Vec<(String, Stored)>> {
         let offset = 8 + length + info.data_offsets.0 as u64;
         Some((
             name,
-            Stored { place: Place::File(path.clone(), offset), dtype, shape: info.shape.clone(), interleaved: None },
+            Stored {
+                place: Place::File(path.clone(), offset),
+                dtype,
+                shape: info.shape.clone(),
+                interleaved: None,
+            },
         ))
     });
     Ok(stored.collect())

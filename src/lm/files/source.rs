@@ -24,7 +24,8 @@ struct Presets {
 }
 
 static PRESETS: LazyLock<Presets> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../../models/presets.toml")).expect("the built-in presets are valid")
+    toml::from_str(include_str!("../../../models/presets.toml"))
+        .expect("the built-in presets are valid")
 });
 
 /// The named language models; the first is the default.
@@ -47,7 +48,10 @@ impl Source {
     /// Reads a path, a preset's name or a hub id. A folder wins over a preset of its name if it holds a model.
     pub fn parse(model: &str) -> Result<Self> {
         let path = Path::new(model);
-        let preset = presets().iter().chain([&PRESETS.embedder]).find(|preset| preset.name.eq_ignore_ascii_case(model));
+        let preset = presets()
+            .iter()
+            .chain([&PRESETS.embedder])
+            .find(|preset| preset.name.eq_ignore_ascii_case(model));
         if let Some(preset) = preset.filter(|_| !path.join(CONFIG).exists()) {
             return Ok(preset.into());
         }
@@ -60,15 +64,23 @@ impl Source {
         );
         let is_name = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
-        if !model.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name)) {
+        if !model
+            .split_once('/')
+            .is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+        {
             let near = text::suggestion(model, presets().iter().map(|preset| preset.name.as_str()));
             bail!(
                 "no model `{model}`{near}: it is not a path, a hub id (owner/name) or a preset; `models` lists those"
             );
         }
-        Ok(Self::Hub { repo: model.into(), revision: "main".into() })
+        Ok(Self::Hub {
+            repo: model.into(),
+            revision: "main".into(),
+        })
     }
 
     /// The default model of [`Bert`](super::Bert).
@@ -78,19 +90,24 @@ impl Source {
 
     /// The hub models that need no download.
     pub fn cached() -> Vec<Self> {
-        let sources = hub::repos().into_iter().filter_map(|repo| Self::parse(&repo).ok());
+        let sources = hub::repos()
+            .into_iter()
+            .filter_map(|repo| Self::parse(&repo).ok());
         sources.filter(|source| source.local().is_some()).collect()
     }
 
     /// Copies a cached hub model into another cache folder, without links, so that any disk can carry it.
     pub fn copy_to(&self, cache: &Path) -> Result<PathBuf> {
-        let Self::Hub { repo, revision } = self else { bail!("{self} is not a hub model; copy it as it is") };
+        let Self::Hub { repo, revision } = self else {
+            bail!("{self} is not a hub model; copy it as it is")
+        };
         Repo { id: repo, revision }.copy_to(cache)
     }
 
     /// The model on this machine, downloaded first if need be.
     pub fn path(&self) -> Result<PathBuf> {
-        self.local().map_or_else(|| self.fetch(std::sync::Arc::new(|_, _, _| {})), Ok)
+        self.local()
+            .map_or_else(|| self.fetch(std::sync::Arc::new(|_, _, _| {})), Ok)
     }
 
     /// The model's folder or file, if it needs no download.
@@ -112,7 +129,10 @@ impl Source {
 
 impl From<&Preset> for Source {
     fn from(preset: &Preset) -> Self {
-        Self::Hub { repo: preset.repo.clone(), revision: preset.revision.clone() }
+        Self::Hub {
+            repo: preset.repo.clone(),
+            revision: preset.revision.clone(),
+        }
     }
 }
 

@@ -18,36 +18,72 @@ use super::{Batch, Columns, Heads, LayerCache, Ops, Slot, elements, elements_mut
 const QUERIES: usize = 30;
 
 /// Sets `out`, `(rows, query heads * dim)`, for the queries in `qkv`, whose keys and values are already in `cache`.
-pub fn attend(ops: Ops, batch: &Batch, qkv: &Tensor, cache: &LayerCache, out: &Tensor) -> anyhow::Result<()> {
+pub fn attend(
+    ops: Ops,
+    batch: &Batch,
+    qkv: &Tensor,
+    cache: &LayerCache,
+    out: &Tensor,
+) -> anyhow::Result<()> {
     if let Some(gpu) = ops.gpu() {
         return gpu.attend(batch, qkv, cache, out);
     }
     if ops.is_plain() {
         return Ok(out.slice_set(&plain(batch, qkv, cache)?.contiguous()?, 0, 0)?);
     }
-    Ok(out.inplace_op3(qkv, &cache.vectors, &Attention { ops, batch, heads: cache.heads, window: cache.window })?)
+    Ok(out.inplace_op3(
+        qkv,
+        &cache.vectors,
+        &Attention {
+            ops,
+            batch,
+            heads: cache.heads,
+            window: cache.window,
+        },
+    )?)
 }
 
 fn plain(batch: &Batch, qkv: &Tensor, cache: &LayerCache) -> Result<Tensor> {
     let (heads, device) = (cache.heads, qkv.device());
-    let queries = qkv.narrow(1, 0, heads.query * heads.dim)?.reshape(((), heads.query, heads.dim))?;
+    let queries =
+        qkv.narrow(1, 0, heads.query * heads.dim)?
+            .reshape(((), heads.query, heads.dim))?;
     let mut slots: Vec<Slot> = batch.paths().flatten().copied().collect();
     slots.sort_unstable();
     slots.dedup();
     let mut mask = vec![f32::NEG_INFINITY; batch.len() * slots.len()];
     for (mask, path) in mask.chunks_mut(slots.len()).zip(batch.paths()) {
-        path.iter().rev().take(cache.window).for_each(|slot| mask[slots.partition_point(|other| other < slot)] = 0.0);
+        path.iter()
+            .rev()
+            .take(cache.window)
+            .for_each(|slot| mask[slots.partition_point(|other| other < slot)] = 0.0);
     }
     let mask = Tensor::from_vec(mask, (batch.len(), slots.len()), device)?;
     let gather = |first: usize| {
         let vectors = (0..heads.query).map(|head| first + head * heads.kv / heads.query);
-        let rows = vectors.flat_map(|vector| slots.iter().map(move |&slot| heads.row(slot, vector) as u32));
-        let vectors = cache.vectors.index_select(&Tensor::from_iter(rows, device)?, 0)?.narrow(1, 0, heads.dim)?;
-        vectors.to_dtype(DType::F32)?.reshape((heads.query, slots.len(), heads.dim))
+        let rows = vectors.flat_map(|vector| {
+            slots
+                .iter()
+                .map(move |&slot| heads.row(slot, vector) as u32)
+        });
+        let vectors = cache
+            .vectors
+            .index_select(&Tensor::from_iter(rows, device)?, 0)?
+            .narrow(1, 0, heads.dim)?;
+        vectors
+            .to_dtype(DType::F32)?
+            .reshape((heads.query, slots.len(), heads.dim))
     };
-    let scores = (queries.transpose(0, 1)?.contiguous()?.matmul(&gather(0)?.t()?)? / (heads.dim as f64).sqrt())?;
+    let scores = (queries
+        .transpose(0, 1)?
+        .contiguous()?
+        .matmul(&gather(0)?.t()?)?
+        / (heads.dim as f64).sqrt())?;
     let weights = candle_nn::ops::softmax_last_dim(&scores.broadcast_add(&mask)?)?;
-    weights.matmul(&gather(heads.kv)?)?.transpose(0, 1)?.flatten_from(1)
+    weights
+        .matmul(&gather(heads.kv)?)?
+        .transpose(0, 1)?
+        .flatten_from(1)
 }
 
 struct Attention<'a> {
@@ -71,19 +107,42 @@ impl InplaceOp3 for Attention<'_> {
         cache: &CpuStorage,
         cache_at: &Layout,
     ) -> Result<()> {
-        let Self { ops, batch, heads, window } = *self;
-        let (qkv, cache) = (elements::<f32>(qkv, qkv_at)?, elements::<f16>(cache, cache_at)?);
+        let Self {
+            ops,
+            batch,
+            heads,
+            window,
+        } = *self;
+        let (qkv, cache) = (
+            elements::<f32>(qkv, qkv_at)?,
+            elements::<f16>(cache, cache_at)?,
+        );
         // Rows are only split where the heads alone would leave threads idle, as each part reads the keys again.
-        let part = batch.len().div_ceil((3 * rayon::current_num_threads()).div_ceil(heads.kv));
-        let parts = (0..batch.len()).step_by(part).map(|first| first..batch.len().min(first + part));
-        let parts: Vec<_> = parts.map(|rows| (batch.blocks(rows.clone()), rows)).collect();
+        let part = batch
+            .len()
+            .div_ceil((3 * rayon::current_num_threads()).div_ceil(heads.kv));
+        let parts = (0..batch.len())
+            .step_by(part)
+            .map(|first| first..batch.len().min(first + part));
+        let parts: Vec<_> = parts
+            .map(|rows| (batch.blocks(rows.clone()), rows))
+            .collect();
         let out = Columns::new(elements_mut(out, out_at)?);
-        (0..heads.kv * parts.len()).into_par_iter().for_each(|task| {
-            let (blocks, rows) = &parts[task % parts.len()];
-            let task = Task { heads, window, head: task / parts.len(), rows, positions: batch.positions(), cache };
-            // SAFETY: no other task has this head and these rows of `out`.
-            dispatch!(ops, |S| unsafe { task.run::<S>(blocks, qkv, &out) });
-        });
+        (0..heads.kv * parts.len())
+            .into_par_iter()
+            .for_each(|task| {
+                let (blocks, rows) = &parts[task % parts.len()];
+                let task = Task {
+                    heads,
+                    window,
+                    head: task / parts.len(),
+                    rows,
+                    positions: batch.positions(),
+                    cache,
+                };
+                // SAFETY: no other task has this head and these rows of `out`.
+                dispatch!(ops, |S| unsafe { task.run::<S>(blocks, qkv, &out) });
+            });
         Ok(())
     }
 }
@@ -110,11 +169,16 @@ impl Task<'_> {
     /// The CPU runs `S`, and nothing else uses this task's part of it.
     #[inline(always)]
     unsafe fn run<S: Simd>(&self, blocks: &[Block], qkv: &[f32], out: &Columns) {
-        let Heads { query: heads, kv, dim } = self.heads;
+        let Heads {
+            query: heads,
+            kv,
+            dim,
+        } = self.heads;
         let (group, width) = (heads / kv, S::WIDTH * LANES);
         let (count, padded) = (self.rows.len() * group, dim.next_multiple_of(width));
         let offset = |query: usize, row_width: usize| {
-            (self.rows.start + query / group) * row_width + (self.head * group + query % group) * dim
+            (self.rows.start + query / group) * row_width
+                + (self.head * group + query % group) * dim
         };
 
         let mut memory = vec![0.0; LANES + (2 * padded + QUERIES) * BLOCK + count * (padded + dim)];
@@ -123,17 +187,28 @@ impl Task<'_> {
         let (values, rest) = rest.split_at_mut(BLOCK * padded);
         let (scores, rest) = rest.split_at_mut(QUERIES * BLOCK);
         let (sums, queries) = rest.split_at_mut(count * padded);
-        let mut running = vec![Running { peak: f32::MIN, total: 0.0 }; count];
+        let mut running = vec![
+            Running {
+                peak: f32::MIN,
+                total: 0.0
+            };
+            count
+        ];
         let scale = (dim as f32).sqrt().recip();
         for (query, to) in queries.chunks_mut(dim).take(count).enumerate() {
-            to.iter_mut().zip(&qkv[offset(query, self.heads.qkv())..]).for_each(|(to, from)| *to = from * scale);
+            to.iter_mut()
+                .zip(&qkv[offset(query, self.heads.qkv())..])
+                .for_each(|(to, from)| *to = from * scale);
         }
 
         for (index, block) in blocks.iter().enumerate() {
             let len = block.slots.len();
             let next = blocks.get(index + 1).map_or(&[][..], |next| next.slots);
             unsafe { self.widen::<S>(block.slots, next, keys, values, padded) };
-            let (start, end) = (block.rows.start - self.rows.start, block.rows.end - self.rows.start);
+            let (start, end) = (
+                block.rows.start - self.rows.start,
+                block.rows.end - self.rows.start,
+            );
             for first in (start * group..end * group).step_by(QUERIES) {
                 let rows = QUERIES.min(end * group - first);
                 let sums = &mut sums[first * padded..][..rows * padded];
@@ -152,12 +227,16 @@ impl Task<'_> {
                     // SAFETY: the buffers were sized above, and `width` divides `BLOCK`.
                     unsafe { product.run::<S, false>() };
                 }
-                for (query, (scores, sum)) in
-                    (first..).zip(scores.as_chunks_mut().0.iter_mut().zip(sums.chunks_mut(padded)))
-                {
+                for (query, (scores, sum)) in (first..).zip(
+                    scores
+                        .as_chunks_mut()
+                        .0
+                        .iter_mut()
+                        .zip(sums.chunks_mut(padded)),
+                ) {
                     let end = self.positions[self.rows.start + query / group] + 1;
-                    let visible =
-                        [end.saturating_sub(self.window), end].map(|at| at.saturating_sub(block.start).min(BLOCK));
+                    let visible = [end.saturating_sub(self.window), end]
+                        .map(|at| at.saturating_sub(block.start).min(BLOCK));
                     running[query].absorb(scores, visible, sum);
                 }
                 for column in (0..padded).step_by(width) {
@@ -180,7 +259,9 @@ impl Task<'_> {
 
         for (query, (sum, running)) in sums.chunks(padded).zip(running).enumerate() {
             let out = unsafe { out.part(offset(query, heads * dim), dim) };
-            out.iter_mut().zip(sum).for_each(|(out, sum)| *out = sum / running.total);
+            out.iter_mut()
+                .zip(sum)
+                .for_each(|(out, sum)| *out = sum / running.total);
         }
     }
 
@@ -206,7 +287,10 @@ impl Task<'_> {
         let stride = self.heads.stride();
         let (mut next_keys, mut next_values) = (next.iter(), next.iter());
         for (index, slots) in slots.chunks(8).enumerate() {
-            let rows: [_; 8] = std::array::from_fn(|i| self.vector(slots[i.min(slots.len() - 1)], self.head).as_ptr());
+            let rows: [_; 8] = std::array::from_fn(|i| {
+                self.vector(slots[i.min(slots.len() - 1)], self.head)
+                    .as_ptr()
+            });
             for first in (0..stride).step_by(8) {
                 self.prefetch::<S>(next_keys.next(), self.head);
                 let to = keys[first * BLOCK + index * 8..].as_mut_ptr();
@@ -227,7 +311,9 @@ impl Task<'_> {
     #[inline(always)]
     fn prefetch<S: Simd>(&self, slot: Option<&Slot>, vector: usize) {
         if let Some(&slot) = slot {
-            self.vector(slot, vector).chunks(32).for_each(|line| S::prefetch(line.as_ptr().cast()));
+            self.vector(slot, vector)
+                .chunks(32)
+                .for_each(|line| S::prefetch(line.as_ptr().cast()));
         }
     }
 }
@@ -242,9 +328,14 @@ impl Running {
         if peak > self.peak {
             let shrink = exp(self.peak - peak);
             sum.iter_mut().for_each(|sum| *sum *= shrink);
-            *self = Self { peak, total: self.total * shrink };
+            *self = Self {
+                peak,
+                total: self.total * shrink,
+            };
         }
-        scores.iter_mut().for_each(|score| *score = exp(*score - peak));
+        scores
+            .iter_mut()
+            .for_each(|score| *score = exp(*score - peak));
         self.total += reduce(scores, 0.0, |x| x, |a, b| a + b);
     }
 }

@@ -37,7 +37,9 @@ pub(super) struct Block<'a> {
 impl Batch {
     /// Adds a row for the last token of `path`. In depth-first order, rows share the most.
     pub fn push(&mut self, path: &[Slot]) {
-        let Some((&slot, above)) = path.split_last() else { return };
+        let Some((&slot, above)) = path.split_last() else {
+            return;
+        };
         let row = self.len();
         self.staged = None;
         match self.runs.last_mut() {
@@ -45,7 +47,10 @@ impl Batch {
                 run.path.push(slot);
                 run.rows.end += 1;
             }
-            _ => self.runs.push(Run { rows: row..row + 1, path: path.to_vec() }),
+            _ => self.runs.push(Run {
+                rows: row..row + 1,
+                path: path.to_vec(),
+            }),
         }
         self.slots.push(slot);
         self.positions.push(above.len());
@@ -73,18 +78,30 @@ impl Batch {
 
     /// The highest that any row reads or writes.
     pub(super) fn last_slot(&self) -> Slot {
-        self.runs.iter().flat_map(|run| &run.path).copied().max().unwrap_or(0)
+        self.runs
+            .iter()
+            .flat_map(|run| &run.path)
+            .copied()
+            .max()
+            .unwrap_or(0)
     }
 
     /// The slots that each row attends to.
     pub(super) fn paths(&self) -> impl Iterator<Item = &[Slot]> {
-        self.runs.iter().flat_map(|run| run.rows.clone().map(|row| &run.path[..=self.positions[row]]))
+        self.runs.iter().flat_map(|run| {
+            run.rows
+                .clone()
+                .map(|row| &run.path[..=self.positions[row]])
+        })
     }
 
     /// The work of attention for `rows`, in the order of position.
     pub(super) fn blocks(&self, rows: Range<usize>) -> Vec<Block<'_>> {
         let mut blocks: Vec<Block> = Vec::new();
-        let deepest = self.positions[rows.clone()].iter().max().map_or(0, |position| position + 1);
+        let deepest = self.positions[rows.clone()]
+            .iter()
+            .max()
+            .map_or(0, |position| position + 1);
         for start in (0..deepest).step_by(BLOCK) {
             for run in &self.runs {
                 let above = start.saturating_sub(self.positions[run.rows.start]);
@@ -95,7 +112,9 @@ impl Batch {
                 let slots = &run.path[start..(start + BLOCK).min(self.positions[rows.end - 1] + 1)];
                 match blocks.last_mut() {
                     // In a tree, paths that end in the same slot are the same.
-                    Some(last) if last.rows.end == rows.start && last.slots.last() == slots.last() => {
+                    Some(last)
+                        if last.rows.end == rows.start && last.slots.last() == slots.last() =>
+                    {
                         last.rows.end = rows.end;
                     }
                     _ => blocks.push(Block { start, slots, rows }),
@@ -118,9 +137,21 @@ mod tests {
             batch.push(&[&prompt, twig].concat());
         }
         let expected = [
-            Block { start: 0, slots: &prompt[..BLOCK], rows: 0..3 },
-            Block { start: BLOCK, slots: &[prompt[BLOCK], 100, 101], rows: 0..2 },
-            Block { start: BLOCK, slots: &[prompt[BLOCK], 200], rows: 2..3 },
+            Block {
+                start: 0,
+                slots: &prompt[..BLOCK],
+                rows: 0..3,
+            },
+            Block {
+                start: BLOCK,
+                slots: &[prompt[BLOCK], 100, 101],
+                rows: 0..2,
+            },
+            Block {
+                start: BLOCK,
+                slots: &[prompt[BLOCK], 200],
+                rows: 2..3,
+            },
         ];
         assert_eq!(batch.blocks(0..3), expected);
     }

@@ -57,14 +57,22 @@ impl LayerCache {
         let shape = (slots.next_multiple_of(PAGE) * 2 * heads.kv, heads.stride());
         let window = window.unwrap_or(usize::MAX);
         if !ops.device().is_cpu() {
-            return Ok(Self { heads, window, vectors: Tensor::zeros(shape, DType::F16, ops.device())? });
+            return Ok(Self {
+                heads,
+                window,
+                vectors: Tensor::zeros(shape, DType::F16, ops.device())?,
+            });
         }
         // Unlike `Tensor::zeros`, this takes no memory until it is written.
         let zeros = bytemuck::try_zeroed_vec::<f16>(shape.0 * shape.1)
             .map_err(|()| anyhow!("not enough memory for the KV cache; lower --kv-cache-mb"))?;
         #[cfg(target_os = "linux")]
         prefer_large_pages(bytemuck::cast_slice(&zeros));
-        Ok(Self { heads, window, vectors: Tensor::from_vec(zeros, shape, &Device::Cpu)? })
+        Ok(Self {
+            heads,
+            window,
+            vectors: Tensor::from_vec(zeros, shape, &Device::Cpu)?,
+        })
     }
 
     pub(super) fn holds(&self, slot: Slot) -> bool {
@@ -77,10 +85,19 @@ impl LayerCache {
         if !ops.is_plain() && ops.gpu().is_none() {
             return Ok(self.vectors.inplace_op2(qkv, &Store { heads, slots })?);
         }
-        let kv = qkv.narrow(1, heads.query * heads.dim, 2 * heads.kv * heads.dim)?.reshape(((), heads.dim))?;
-        let kv = kv.pad_with_zeros(1, 0, heads.stride() - heads.dim)?.to_dtype(DType::F16)?;
-        let rows = slots.iter().flat_map(|&slot| (0..2 * heads.kv).map(move |vector| heads.row(slot, vector) as u32));
-        let rows = Tensor::from_iter(rows, kv.device())?.unsqueeze(1)?.broadcast_as(kv.shape())?.contiguous()?;
+        let kv = qkv
+            .narrow(1, heads.query * heads.dim, 2 * heads.kv * heads.dim)?
+            .reshape(((), heads.dim))?;
+        let kv = kv
+            .pad_with_zeros(1, 0, heads.stride() - heads.dim)?
+            .to_dtype(DType::F16)?;
+        let rows = slots
+            .iter()
+            .flat_map(|&slot| (0..2 * heads.kv).map(move |vector| heads.row(slot, vector) as u32));
+        let rows = Tensor::from_iter(rows, kv.device())?
+            .unsqueeze(1)?
+            .broadcast_as(kv.shape())?
+            .contiguous()?;
         Ok(self.vectors.scatter_set(&rows, &kv, 0)?)
     }
 }
@@ -89,9 +106,17 @@ impl LayerCache {
 #[cfg(target_os = "linux")]
 fn prefer_large_pages(memory: &[u8]) {
     const LARGE: usize = 2 << 20;
-    let Some(aligned) = memory.get(memory.as_ptr().align_offset(LARGE)..) else { return };
+    let Some(aligned) = memory.get(memory.as_ptr().align_offset(LARGE)..) else {
+        return;
+    };
     // SAFETY: the range is ours, and this advice changes none of its contents.
-    unsafe { libc::madvise(aligned.as_ptr().cast_mut().cast(), aligned.len() / LARGE * LARGE, libc::MADV_HUGEPAGE) };
+    unsafe {
+        libc::madvise(
+            aligned.as_ptr().cast_mut().cast(),
+            aligned.len() / LARGE * LARGE,
+            libc::MADV_HUGEPAGE,
+        )
+    };
 }
 
 struct Store<'a> {
@@ -114,9 +139,14 @@ impl InplaceOp2 for Store<'_> {
         let (CpuStorage::F16(cache), heads) = (cache, self.heads) else {
             candle_core::bail!("the KV cache is not in f16")
         };
-        for (&slot, qkv) in self.slots.iter().zip(elements::<f32>(qkv, layout)?.chunks(heads.qkv())) {
+        for (&slot, qkv) in self
+            .slots
+            .iter()
+            .zip(elements::<f32>(qkv, layout)?.chunks(heads.qkv()))
+        {
             for (index, vector) in qkv.chunks(heads.dim).skip(heads.query).enumerate() {
-                cache[heads.row(slot, index) * heads.stride()..][..heads.dim].convert_from_f32_slice(vector);
+                cache[heads.row(slot, index) * heads.stride()..][..heads.dim]
+                    .convert_from_f32_slice(vector);
             }
         }
         Ok(())

@@ -8,7 +8,10 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use super::readout::{self, Draw, Readout};
-use super::{Batch, Heads, Kernel, LayerCache, Linear, Matrix, Norm, Ops, Qkv, Slot, Tree, Vector, attend, gate};
+use super::{
+    Batch, Heads, Kernel, LayerCache, Linear, Matrix, Norm, Ops, Qkv, Slot, Tree, Vector, attend,
+    gate,
+};
 
 /// One operation's largest difference from its plain form, as a share of the largest result.
 #[derive(Debug, serde::Serialize)]
@@ -26,37 +29,90 @@ pub fn check(ops: Ops, seed: u64) -> Result<Vec<Check>> {
 /// As [`check`], but without the quantized products if no model needs them.
 pub fn check_for(ops: Ops, seed: u64, quantized: bool) -> Result<Vec<Check>> {
     let (plain, mut checks) = (Ops::new(Some(Kernel::Plain))?, Vec::new());
-    let mut compare = |operation: String, tolerance: f32, run: &dyn Fn(&mut Random) -> Result<Tensor>| {
-        let [fast, plain] = [ops, plain].map(|ops| {
-            let result = run(&mut Random { ops, numbers: ChaCha8Rng::seed_from_u64(seed) });
-            let values = result.and_then(|result| Ok(result.to_dtype(DType::F32)?.flatten_all()?.to_vec1::<f32>()?));
-            values.with_context(|| format!("cannot check {operation}"))
-        });
-        let (fast, plain) = (fast?, plain?);
-        // The total order puts NaN on top, where `f32::max` would drop it.
-        let difference = fast.iter().zip(&plain).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap_or(0.0);
-        let error = difference / plain.iter().fold(0.0, |peak, x| x.abs().max(peak));
-        checks.push(Check { operation, error, ok: error < tolerance && fast.len() == plain.len() });
-        anyhow::Ok(())
-    };
+    let mut compare =
+        |operation: String, tolerance: f32, run: &dyn Fn(&mut Random) -> Result<Tensor>| {
+            let [fast, plain] = [ops, plain].map(|ops| {
+                let result = run(&mut Random {
+                    ops,
+                    numbers: ChaCha8Rng::seed_from_u64(seed),
+                });
+                let values = result.and_then(|result| {
+                    Ok(result
+                        .to_dtype(DType::F32)?
+                        .flatten_all()?
+                        .to_vec1::<f32>()?)
+                });
+                values.with_context(|| format!("cannot check {operation}"))
+            });
+            let (fast, plain) = (fast?, plain?);
+            // The total order puts NaN on top, where `f32::max` would drop it.
+            let difference = fast
+                .iter()
+                .zip(&plain)
+                .map(|(a, b)| (a - b).abs())
+                .max_by(f32::total_cmp)
+                .unwrap_or(0.0);
+            let error = difference / plain.iter().fold(0.0, |peak, x| x.abs().max(peak));
+            checks.push(Check {
+                operation,
+                error,
+                ok: error < tolerance && fast.len() == plain.len(),
+            });
+            anyhow::Ok(())
+        };
     // Where a kernel may round the activations, it gets the room that this takes. A GPU rounds them to f16.
-    let (is_gpu, exact) = (ops.gpu().is_some(), |tolerance| if ops.gpu().is_some() { 4e-3 } else { tolerance });
+    let (is_gpu, exact) = (ops.gpu().is_some(), |tolerance| {
+        if ops.gpu().is_some() { 4e-3 } else { tolerance }
+    });
     let floats = [(BF16, 2100, 1e-2), (F16, 74, exact(1e-5)), (F32, 74, 1e-5)];
     let rounded = [Q8_0, Q6K, Q5K, Q5_1, Q5_0, Q4K, Q4_1, Q4_0].map(|dtype| (dtype, 256, 2e-2));
-    for (dtype, inputs, tolerance) in floats.into_iter().chain(rounded.into_iter().filter(|_| quantized)) {
-        compare(format!("linear, {dtype:?}"), tolerance, &|random| random.linear(dtype, inputs, false))?;
+    for (dtype, inputs, tolerance) in floats
+        .into_iter()
+        .chain(rounded.into_iter().filter(|_| quantized))
+    {
+        compare(format!("linear, {dtype:?}"), tolerance, &|random| {
+            random.linear(dtype, inputs, false)
+        })?;
     }
     if quantized {
-        compare("linear, BF16 as int8".into(), 2e-2, &|random| random.linear(BF16, 96, true))?;
+        compare("linear, BF16 as int8".into(), 2e-2, &|random| {
+            random.linear(BF16, 96, true)
+        })?;
     }
-    let odd = Heads { query: 2, kv: 2, dim: if is_gpu { 128 } else { 24 } };
-    for (heads, window) in [(Heads { query: 3, kv: 1, dim: 64 }, None), (odd, Some(40))] {
-        let name = format!("attention, {} heads on {} of size {}", heads.query, heads.kv, heads.dim);
+    let odd = Heads {
+        query: 2,
+        kv: 2,
+        dim: if is_gpu { 128 } else { 24 },
+    };
+    for (heads, window) in [
+        (
+            Heads {
+                query: 3,
+                kv: 1,
+                dim: 64,
+            },
+            None,
+        ),
+        (odd, Some(40)),
+    ] {
+        let name = format!(
+            "attention, {} heads on {} of size {}",
+            heads.query, heads.kv, heads.dim
+        );
         compare(name, exact(1e-4), &|random| random.attention(heads, window))?;
     }
-    compare("norm, gate and product".into(), 1e-5, &|random| random.rowwise(DType::F32))?;
-    for (dtype, tolerance) in [(DType::F16, 2e-3), (DType::BF16, 1e-2)].into_iter().filter(|_| is_gpu) {
-        compare(format!("norm, gate and product as a graph, {dtype:?}"), tolerance, &|random| random.rowwise(dtype))?;
+    compare("norm, gate and product".into(), 1e-5, &|random| {
+        random.rowwise(DType::F32)
+    })?;
+    for (dtype, tolerance) in [(DType::F16, 2e-3), (DType::BF16, 1e-2)]
+        .into_iter()
+        .filter(|_| is_gpu)
+    {
+        compare(
+            format!("norm, gate and product as a graph, {dtype:?}"),
+            tolerance,
+            &|random| random.rowwise(dtype),
+        )?;
     }
     compare("rotation and cache".into(), 1e-3, &Random::rotation)?;
     compare("log-probabilities and draws".into(), 1e-3, &Random::readout)?;
@@ -75,7 +131,9 @@ impl Random {
 
     fn on_host(&mut self, shape: impl Into<Shape>) -> Result<Tensor> {
         let shape = shape.into();
-        let values = (0..shape.elem_count()).map(|_| self.numbers.next_u32() as i32 as f32 / i32::MAX as f32).collect();
+        let values = (0..shape.elem_count())
+            .map(|_| self.numbers.next_u32() as i32 as f32 / i32::MAX as f32)
+            .collect();
         Ok(Tensor::from_vec::<_, f32>(values, shape, &Device::Cpu)?)
     }
 
@@ -88,19 +146,39 @@ impl Random {
     }
 
     fn norm(&mut self, width: usize) -> Result<Norm> {
-        Ok(Norm { weights: self.vector(width)?, epsilon: 0.01 })
+        Ok(Norm {
+            weights: self.vector(width)?,
+            epsilon: 0.01,
+        })
     }
 
     /// With matrices of one type and of two, and with few rows and many, as each may take another path.
     fn linear(&mut self, dtype: GgmlDType, inputs: usize, int8: bool) -> Result<Tensor> {
         // Sizes that change along a row give each block a scale of its own.
-        let sizes = Tensor::from_iter((0..inputs).map(|i| 1.0 / (1 + i / 16 % 5) as f32), &Device::Cpu)?;
+        let sizes = Tensor::from_iter(
+            (0..inputs).map(|i| 1.0 / (1 + i / 16 % 5) as f32),
+            &Device::Cpu,
+        )?;
         let mut results = Vec::new();
         for (second, rows) in [(dtype, 1 + self.below(7)), (F32, 9 + self.below(13))] {
-            let first = QTensor::quantize(&self.on_host((66, inputs))?.broadcast_mul(&sizes)?, dtype)?;
-            let layer = Linear::new(self.ops, &[first, QTensor::quantize(&self.on_host((4, inputs))?, second)?], int8)?;
-            let x = self.tensor((rows, inputs))?.broadcast_add(&(layer.rows(&[65])? * 0.1)?)?;
-            let (set, added, some) = (self.tensor((rows, 70))?, self.tensor((rows, 70))?, self.tensor((rows, 3))?);
+            let first =
+                QTensor::quantize(&self.on_host((66, inputs))?.broadcast_mul(&sizes)?, dtype)?;
+            let layer = Linear::new(
+                self.ops,
+                &[
+                    first,
+                    QTensor::quantize(&self.on_host((4, inputs))?, second)?,
+                ],
+                int8,
+            )?;
+            let x = self
+                .tensor((rows, inputs))?
+                .broadcast_add(&(layer.rows(&[65])? * 0.1)?)?;
+            let (set, added, some) = (
+                self.tensor((rows, 70))?,
+                self.tensor((rows, 70))?,
+                self.tensor((rows, 3))?,
+            );
             layer.forward(&x, &set)?;
             layer.add(&x, &added)?;
             layer.forward_some(&x, &[3, 64, 65], &some)?;
@@ -116,35 +194,100 @@ impl Random {
             .into_iter()
             .find(|(own, _)| *own == dtype)
             .map_or(F32, |pair| pair.1);
-        let layer = Linear::new(ops, &[QTensor::quantize(&(self.on_host((40, 1110))? * 0.02)?, stored)?], false)?;
-        let (dtype, product) = (if ops.gpu().is_some() { dtype } else { DType::F32 }, self.tensor((3, 40))?);
-        let (normed, gated) = (self.tensor((3, 1110))?.to_dtype(dtype)?, self.tensor((3, 555))?.to_dtype(dtype)?);
-        let mut work = || norm.forward(ops, &x, &normed).and(gate(ops, &x, &gated)).and(layer.add(&normed, &product));
+        let layer = Linear::new(
+            ops,
+            &[QTensor::quantize(
+                &(self.on_host((40, 1110))? * 0.02)?,
+                stored,
+            )?],
+            false,
+        )?;
+        let (dtype, product) = (
+            if ops.gpu().is_some() {
+                dtype
+            } else {
+                DType::F32
+            },
+            self.tensor((3, 40))?,
+        );
+        let (normed, gated) = (
+            self.tensor((3, 1110))?.to_dtype(dtype)?,
+            self.tensor((3, 555))?.to_dtype(dtype)?,
+        );
+        let mut work = || {
+            norm.forward(ops, &x, &normed)
+                .and(gate(ops, &x, &gated))
+                .and(layer.add(&normed, &product))
+        };
         work()?;
         let graph = ops.gpu().map(|gpu| gpu.record(&mut work)).transpose()?;
         x.slice_set(&self.tensor((3, 1110))?, 0, 0)?;
         graph.map_or_else(work, |graph| graph())?;
-        Ok(Tensor::cat(&[normed.to_dtype(DType::F32)?, gated.to_dtype(DType::F32)?, product], 1)?)
+        Ok(Tensor::cat(
+            &[
+                normed.to_dtype(DType::F32)?,
+                gated.to_dtype(DType::F32)?,
+                product,
+            ],
+            1,
+        )?)
     }
 
     /// Returns the rows of the batch's tensors, which on a GPU have some padding.
-    fn stage(&self, batch: &mut Batch, heads: Heads, padding: usize, splits: usize) -> Result<usize> {
-        let Some(gpu) = self.ops.gpu() else { return Ok(batch.len()) };
+    fn stage(
+        &self,
+        batch: &mut Batch,
+        heads: Heads,
+        padding: usize,
+        splits: usize,
+    ) -> Result<usize> {
+        let Some(gpu) = self.ops.gpu() else {
+            return Ok(batch.len());
+        };
         let rows = batch.len() + padding;
-        Tree::new(gpu, heads, rows, splits)?.stage(batch, rows).map(|_| rows)
+        Tree::new(gpu, heads, rows, splits)?
+            .stage(batch, rows)
+            .map(|_| rows)
     }
 
     fn rotation(&mut self) -> Result<Tensor> {
-        let (heads, mut batch) = (Heads { query: 3, kv: 2, dim: 70 }, Batch::default());
-        [&[40][..], &[40, 3], &[9]].into_iter().for_each(|path| batch.push(path));
+        let (heads, mut batch) = (
+            Heads {
+                query: 3,
+                kv: 2,
+                dim: 70,
+            },
+            Batch::default(),
+        );
+        [&[40][..], &[40, 3], &[9]]
+            .into_iter()
+            .for_each(|path| batch.push(path));
         self.stage(&mut batch, heads, 0, 1)?;
         let norms = Some([self.norm(heads.dim)?, self.norm(heads.dim)?]);
         let mut results = Vec::new();
-        for steps in
-            [Qkv { heads, norms, bias: Some(self.vector(heads.qkv())?) }, Qkv { heads, norms: None, bias: None }]
-        {
-            let (qkv, cache) = (self.tensor((3, heads.qkv()))?, LayerCache::new(self.ops, heads, None, 41)?);
-            steps.finish(self.ops, &batch, &self.tensor((3, heads.dim))?, &qkv, &cache)?;
+        for steps in [
+            Qkv {
+                heads,
+                norms,
+                bias: Some(self.vector(heads.qkv())?),
+            },
+            Qkv {
+                heads,
+                norms: None,
+                bias: None,
+            },
+        ] {
+            let (qkv, cache) = (
+                self.tensor((3, heads.qkv()))?,
+                LayerCache::new(self.ops, heads, None, 41)?,
+            );
+            steps.finish(
+                self.ops,
+                &batch,
+                &self.tensor((3, heads.dim))?,
+                &qkv,
+                &cache,
+            )?;
             results.push(qkv.narrow(1, 0, heads.query * heads.dim)?.flatten_all()?);
             results.push(cache.vectors.to_dtype(DType::F32)?.flatten_all()?);
         }
@@ -163,10 +306,17 @@ impl Random {
             }
         }
         // With few splits, each takes several blocks in turn, as under a long prompt.
-        let (rows, slots) = (self.stage(&mut batch, heads, 5, heads.kv)?, Vec::<Slot>::from_iter(0..used));
+        let (rows, slots) = (
+            self.stage(&mut batch, heads, 5, heads.kv)?,
+            Vec::<Slot>::from_iter(0..used),
+        );
         let cache = LayerCache::new(self.ops, heads, window, slots.len())?;
         cache.store(self.ops, &slots, &self.tensor((slots.len(), heads.qkv()))?)?;
-        let qkv = (self.tensor((batch.len(), heads.qkv()))? * 8.0)?.pad_with_zeros(0, 0, rows - batch.len())?;
+        let qkv = (self.tensor((batch.len(), heads.qkv()))? * 8.0)?.pad_with_zeros(
+            0,
+            0,
+            rows - batch.len(),
+        )?;
         let out = self.tensor((rows, heads.query * heads.dim))?;
         attend(self.ops, &batch, &qkv, &cache, &out)?;
         Ok(out.narrow(0, 0, batch.len())?)
@@ -176,8 +326,15 @@ impl Random {
     fn readout(&mut self) -> Result<Tensor> {
         const TOKENS: usize = 1100;
         let draw = |temperature, top_p, count: u32, allowed| {
-            let uniforms = (0..count).map(|index| (f64::from(index) + 0.5) / f64::from(count)).collect();
-            Readout::Draw(Draw { uniforms, temperature, top_p, allowed })
+            let uniforms = (0..count)
+                .map(|index| (f64::from(index) + 0.5) / f64::from(count))
+                .collect();
+            Readout::Draw(Draw {
+                uniforms,
+                temperature,
+                top_p,
+                allowed,
+            })
         };
         let some = || Some((0..12).map(|index| index * 90).collect());
         let readouts = [
@@ -187,12 +344,26 @@ impl Random {
             draw(4.0, 0.7, 900, some()),
         ];
         let reads: Vec<_> = [0, 1, 1, 0].into_iter().zip(&readouts).collect();
-        let readings = readout::read(self.ops, &(self.tensor((2, TOKENS))? * 5.0)?, None, &reads, 1050)?;
+        let readings = readout::read(
+            self.ops,
+            &(self.tensor((2, TOKENS))? * 5.0)?,
+            None,
+            &reads,
+            1050,
+        )?;
         let mut results = vec![0.0; reads.len() * TOKENS];
         for (results, readings) in results.chunks_mut(TOKENS).zip(readings) {
             // A count may be off by one, as devices take the tokens in different orders.
-            let worth = |logprob: f64| if readings.len() < 10 { logprob as f32 } else { 3.0 / readings.len() as f32 };
-            readings.iter().for_each(|reading| results[reading.token as usize % TOKENS] += worth(reading.logprob));
+            let worth = |logprob: f64| {
+                if readings.len() < 10 {
+                    logprob as f32
+                } else {
+                    3.0 / readings.len() as f32
+                }
+            };
+            readings.iter().for_each(|reading| {
+                results[reading.token as usize % TOKENS] += worth(reading.logprob)
+            });
         }
         Ok(Tensor::new(results, &Device::Cpu)?)
     }
@@ -231,8 +402,11 @@ mod tests {
     #[test]
     fn the_cuda_kernels_agree_with_the_plain_forms_under_emulation() {
         for seed in 0..3 {
-            let wrong: Vec<_> =
-                check(Ops::emulated_gpu(), seed).unwrap().into_iter().filter(|check| !check.ok).collect();
+            let wrong: Vec<_> = check(Ops::emulated_gpu(), seed)
+                .unwrap()
+                .into_iter()
+                .filter(|check| !check.ok)
+                .collect();
             assert!(wrong.is_empty(), "seed {seed}: {wrong:?}");
         }
     }

@@ -22,17 +22,26 @@ impl Quant {
     /// Writes one column of a panel.
     #[inline(always)]
     pub fn pack(self, blocks: &[Block], panel: &mut [u8], column: usize, width: usize) {
-        for (block, to) in blocks.iter().zip(panel.chunks_exact_mut(self.bytes() * width)) {
+        for (block, to) in blocks
+            .iter()
+            .zip(panel.chunks_exact_mut(self.bytes() * width))
+        {
             let (codes, halves) = to.split_at_mut(4 * self.words() * width);
             let quads: [u32; 8] = bytemuck::cast(block.codes);
-            for (word, to) in bytemuck::cast_slice_mut(codes).chunks_exact_mut(width).enumerate() {
+            for (word, to) in bytemuck::cast_slice_mut(codes)
+                .chunks_exact_mut(width)
+                .enumerate()
+            {
                 to[column] = if self.nibbles {
                     quads[2 * word] | quads[2 * word + 1] << 4
                 } else {
                     quads[word] ^ u32::from_ne_bytes([BIAS; 4])
                 };
             }
-            for (to, value) in bytemuck::cast_slice_mut(halves).chunks_exact_mut(width).zip([block.scale, block.min]) {
+            for (to, value) in bytemuck::cast_slice_mut(halves)
+                .chunks_exact_mut(width)
+                .zip([block.scale, block.min])
+            {
                 to[column] = f16::from_f32(value);
             }
         }
@@ -43,7 +52,9 @@ impl Quant {
         for block in panel.chunks_exact(self.bytes() * width) {
             let (codes, halves) = block.split_at(4 * self.words() * width);
             let half = |row: usize| {
-                bytemuck::cast_slice::<u8, f16>(halves).get(row * width + column).map_or(0.0, |x| x.to_f32())
+                bytemuck::cast_slice::<u8, f16>(halves)
+                    .get(row * width + column)
+                    .map_or(0.0, |x| x.to_f32())
             };
             let byte = |word: usize, i: usize| codes[4 * (word * width + column) + i % 4];
             let code =
@@ -61,15 +72,26 @@ impl Quant {
 /// Rounds a row of activations to bytes, in blocks of `N`.
 #[inline(always)]
 pub fn round_row<const N: usize>(x: &[f32], words: &mut [f32]) {
-    for (values, words) in x.as_chunks::<N>().0.iter().zip(words.chunks_exact_mut(N / 4 + EXTRAS)) {
+    for (values, words) in x
+        .as_chunks::<N>()
+        .0
+        .iter()
+        .zip(words.chunks_exact_mut(N / 4 + EXTRAS))
+    {
         let Block { codes, scale, .. } = Block::round(values);
         let half = |shift: u32| {
             let quads: [i32; 8] = bytemuck::cast(codes);
-            quads.iter().map(|quad| (quad << shift >> 24) + (quad << shift << 8 >> 24)).sum::<i32>()
+            quads
+                .iter()
+                .map(|quad| (quad << shift >> 24) + (quad << shift << 8 >> 24))
+                .sum::<i32>()
         };
         let (halves, start) = ([half(16), half(0)], |sum: i32| -i32::from(BIAS) * sum);
         let sum = halves[0] + halves[1];
-        let starts = [bytemuck::cast(start(sum)), bytemuck::cast([start(halves[0]) as i16, start(halves[1]) as i16])];
+        let starts = [
+            bytemuck::cast(start(sum)),
+            bytemuck::cast([start(halves[0]) as i16, start(halves[1]) as i16]),
+        ];
         bytemuck::cast_slice_mut(&mut words[..N / 4]).copy_from_slice(&codes[..N]);
         words[N / 4..].copy_from_slice(&[scale, -scale * sum as f32, starts[0], starts[1]]);
     }
@@ -87,7 +109,10 @@ pub unsafe fn multiply<S: Simd>(quant: Quant, activations: &[f32], panel: &[u8],
     let step = (quant.bytes() * width).div_ceil(rows.div_ceil(S::HEIGHT));
     let mut ahead = panel.as_ptr_range().end;
     for_each_tile!(S, rows, |first, ROWS| {
-        let (a, c) = (&activations[first * stride..][..ROWS * stride], &mut sums[first * width..][..ROWS * width]);
+        let (a, c) = (
+            &activations[first * stride..][..ROWS * stride],
+            &mut sums[first * width..][..ROWS * width],
+        );
         let tile = Tile {
             quads: quant.block / 4,
             has_min: quant.has_min,
@@ -127,9 +152,22 @@ struct Tile {
 
 impl Tile {
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
+    #[allow(
+        clippy::needless_range_loop,
+        reason = "constant ranges unroll, which keeps the sums in registers"
+    )]
     unsafe fn run<S: Simd, const ROWS: usize, const NIBBLES: bool, const NARROW: bool>(self) {
-        let Self { quads, has_min, mut a, stride, mut b, c, mut ahead, step, .. } = self;
+        let Self {
+            quads,
+            has_min,
+            mut a,
+            stride,
+            mut b,
+            c,
+            mut ahead,
+            step,
+            ..
+        } = self;
         let (width, halves) = (S::WIDTH * LANES, if NIBBLES { 2 } else { 1 });
         unsafe {
             for _ in 0..self.blocks {
@@ -144,14 +182,20 @@ impl Tile {
                 let mut codes = [S::splat(0.0); WIDEST];
                 if !NIBBLES && !S::SIGNED {
                     for row in 0..ROWS {
-                        sums[row] = [S::splat(*a.add(row * stride + quads + 2 + usize::from(NARROW))); WIDEST];
+                        sums[row] =
+                            [S::splat(*a.add(row * stride + quads + 2 + usize::from(NARROW)));
+                                WIDEST];
                     }
                 }
                 for word in 0..quads / halves {
                     for half in 0..halves {
                         for v in 0..S::WIDTH {
                             let word = S::load(b.cast::<f32>().add(v * LANES));
-                            codes[v] = if NIBBLES { S::nibbles(word, half == 1) } else { S::bytes(word) };
+                            codes[v] = if NIBBLES {
+                                S::nibbles(word, half == 1)
+                            } else {
+                                S::bytes(word)
+                            };
                         }
                         for row in 0..ROWS {
                             let quad = S::splat(*a.add(row * stride + word * halves + half));
@@ -167,7 +211,8 @@ impl Tile {
                 for_each_vector!(S, |v| {
                     let scales = S::load_f16(b.cast::<f16>().add(v * LANES));
                     for row in 0..ROWS {
-                        let (extras, c) = (a.add(row * stride + quads), c.add(row * width + v * LANES));
+                        let (extras, c) =
+                            (a.add(row * stride + quads), c.add(row * width + v * LANES));
                         let sum = S::mul(S::to_f32::<NARROW>(sums[row][v]), scales);
                         let mut total = S::fma(sum, S::splat(*extras), S::load(c));
                         if NIBBLES || has_min {
@@ -180,7 +225,10 @@ impl Tile {
                         S::store(c, total);
                     }
                 });
-                (a, b) = (a.add(quads + EXTRAS), b.add(if has_min { 4 } else { 2 } * width));
+                (a, b) = (
+                    a.add(quads + EXTRAS),
+                    b.add(if has_min { 4 } else { 2 } * width),
+                );
             }
         }
     }

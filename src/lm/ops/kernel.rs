@@ -24,7 +24,9 @@ impl FromStr for Device {
             None if text == "auto" => Ok(Self::Auto),
             None if text == "cpu" => Ok(Self::Cpu),
             None if text == "cuda" => Ok(Self::Cuda(0)),
-            Some(("cuda", index)) if let Ok(index) = index.parse::<u16>() => Ok(Self::Cuda(index.into())),
+            Some(("cuda", index)) if let Ok(index) = index.parse::<u16>() => {
+                Ok(Self::Cuda(index.into()))
+            }
             _ => bail!("choose auto, cpu, cuda or cuda:N"),
         }
     }
@@ -56,7 +58,11 @@ pub enum Kernel {
 impl Kernel {
     /// The kernels that this CPU can run, fastest first.
     pub fn available() -> Vec<Self> {
-        <Self as clap::ValueEnum>::value_variants().iter().copied().filter(|kernel| kernel.is_available()).collect()
+        <Self as clap::ValueEnum>::value_variants()
+            .iter()
+            .copied()
+            .filter(|kernel| kernel.is_available())
+            .collect()
     }
 
     fn is_available(self) -> bool {
@@ -71,14 +77,21 @@ impl Kernel {
             Self::Avx2 => has!("avx2") && has!("fma") && has!("f16c"),
             #[cfg(target_arch = "aarch64")]
             Self::Neon => std::arch::is_aarch64_feature_detected!("dotprod"),
-            _ => !matches!(self, Self::Avx512Bf16 | Self::Avx512 | Self::Avx2 | Self::Neon | Self::Cuda),
+            _ => !matches!(
+                self,
+                Self::Avx512Bf16 | Self::Avx512 | Self::Avx2 | Self::Neon | Self::Cuda
+            ),
         }
     }
 }
 
 impl fmt::Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(clap::ValueEnum::to_possible_value(self).as_ref().map_or("cuda", |value| value.get_name()))
+        f.pad(
+            clap::ValueEnum::to_possible_value(self)
+                .as_ref()
+                .map_or("cuda", |value| value.get_name()),
+        )
     }
 }
 
@@ -94,7 +107,10 @@ impl Ops {
     pub fn new(kernel: Option<Kernel>) -> Result<Self> {
         let best = Kernel::available()[0];
         let kernel = kernel.unwrap_or(best);
-        ensure!(kernel.is_available(), "this CPU cannot run the {kernel} kernels; the fastest it has is {best}");
+        ensure!(
+            kernel.is_available(),
+            "this CPU cannot run the {kernel} kernels; the fastest it has is {best}"
+        );
         Ok(Self { kernel, gpu: None })
     }
 
@@ -105,16 +121,30 @@ impl Ops {
             Device::Auto if suits_gpu && Gpu::exists() => Some(Gpu::open(0)?),
             Device::Auto | Device::Cpu => None,
             Device::Cuda(ordinal) => {
-                ensure!(suits_gpu, "those kernels are for the CPU; leave out --kernel and TREE_PLANNER_KERNEL");
+                ensure!(
+                    suits_gpu,
+                    "those kernels are for the CPU; leave out --kernel and TREE_PLANNER_KERNEL"
+                );
                 Some(Gpu::open(ordinal)?)
             }
         };
-        gpu.map_or_else(|| Self::new(kernel), |gpu| Ok(Self { kernel: kernel.unwrap_or(Kernel::Cuda), gpu: Some(gpu) }))
+        gpu.map_or_else(
+            || Self::new(kernel),
+            |gpu| {
+                Ok(Self {
+                    kernel: kernel.unwrap_or(Kernel::Cuda),
+                    gpu: Some(gpu),
+                })
+            },
+        )
     }
 
     #[cfg(test)]
     pub(in crate::lm) fn emulated_gpu() -> Self {
-        Self { kernel: Kernel::Cuda, gpu: Some(Gpu::emulated()) }
+        Self {
+            kernel: Kernel::Cuda,
+            gpu: Some(Gpu::emulated()),
+        }
     }
 
     pub fn kernel(self) -> Kernel {
@@ -124,7 +154,9 @@ impl Ops {
     /// What to do if the kernels fail their check.
     pub fn advice(self) -> &'static str {
         match self.gpu {
-            Some(_) => "build again for this card, with its CUDA_COMPUTE_CAP, or use --kernel plain or --device cpu",
+            Some(_) => {
+                "build again for this card, with its CUDA_COMPUTE_CAP, or use --kernel plain or --device cpu"
+            }
             None => "choose others with --kernel",
         }
     }
@@ -140,7 +172,8 @@ impl Ops {
     }
 
     pub(in crate::lm) fn device(self) -> &'static candle_core::Device {
-        self.gpu.map_or(&candle_core::Device::Cpu, |gpu| &gpu.device)
+        self.gpu
+            .map_or(&candle_core::Device::Cpu, |gpu| &gpu.device)
     }
 
     /// The GPU, if its fast kernels are the ones in use.

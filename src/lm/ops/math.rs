@@ -16,14 +16,21 @@ pub fn exp(x: f32) -> f32 {
     let rounded = bounded * std::f32::consts::LOG2_E + ROUND;
     let n = rounded - ROUND;
     let r = bounded - n * LN_2_HIGH - n * LN_2_LOW;
-    let series = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter().fold(1.0 / 720.0, |sum, c| sum * r + c);
+    let series = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0]
+        .iter()
+        .fold(1.0 / 720.0, |sum, c| sum * r + c);
     let power = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
     if x < -87.0 { 0.0 } else { series * power }
 }
 
 /// Folds whole vectors lane by lane, then the lanes by halves, then the rest.
 #[inline(always)]
-pub fn reduce(values: &[f32], start: f32, map: impl Fn(f32) -> f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+pub fn reduce(
+    values: &[f32],
+    start: f32,
+    map: impl Fn(f32) -> f32,
+    join: impl Fn(f32, f32) -> f32,
+) -> f32 {
     let mut lanes = [start; LANES];
     let (vectors, rest) = values.as_chunks::<LANES>();
     for vector in vectors {
@@ -40,7 +47,9 @@ pub fn reduce(values: &[f32], start: f32, map: impl Fn(f32) -> f32, join: impl F
 /// `e^((x - shift) * scale)` for each `x`: the weights of a softmax.
 pub fn exp_shifted(ops: Ops, values: &[f32], shift: f32, scale: f32) -> Vec<f32> {
     let mut weights = values.to_vec();
-    dispatch!(ops, |S| weights.iter_mut().for_each(|x| *x = exp((*x - shift) * scale)));
+    dispatch!(ops, |S| weights
+        .iter_mut()
+        .for_each(|x| *x = exp((*x - shift) * scale)));
     weights
 }
 

@@ -42,7 +42,9 @@ use candle_core::{CpuStorage, Layout, Result, WithDType, bail};
 
 /// The elements of a contiguous tensor.
 fn elements<'a, T: WithDType>(storage: &'a CpuStorage, layout: &Layout) -> Result<&'a [T]> {
-    let Some((start, end)) = layout.contiguous_offsets() else { bail!("a kernel needs contiguous input") };
+    let Some((start, end)) = layout.contiguous_offsets() else {
+        bail!("a kernel needs contiguous input")
+    };
     Ok(&storage.as_slice()?[start..end])
 }
 
@@ -65,7 +67,11 @@ unsafe impl Sync for Columns<'_> {}
 
 impl<'a> Columns<'a> {
     fn new(buffer: &'a mut [f32]) -> Self {
-        Self { start: buffer.as_mut_ptr(), len: buffer.len(), borrow: PhantomData }
+        Self {
+            start: buffer.as_mut_ptr(),
+            len: buffer.len(),
+            borrow: PhantomData,
+        }
     }
 
     /// # Safety

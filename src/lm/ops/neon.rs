@@ -56,7 +56,15 @@ impl Simd for Neon {
 
     #[inline(always)]
     unsafe fn unpair(pairs: Self::V, second: bool) -> Self::V {
-        unsafe { bits(pairs, |x| if second { vandq_u32(x, vdupq_n_u32(0xffff_0000)) } else { vshlq_n_u32(x, 16) }) }
+        unsafe {
+            bits(pairs, |x| {
+                if second {
+                    vandq_u32(x, vdupq_n_u32(0xffff_0000))
+                } else {
+                    vshlq_n_u32(x, 16)
+                }
+            })
+        }
     }
 
     #[inline(always)]
@@ -66,7 +74,14 @@ impl Simd for Neon {
 
     #[inline(always)]
     unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V {
-        unsafe { bits(bytes, |x| vandq_u32(if high { vshrq_n_u32(x, 4) } else { x }, vdupq_n_u32(0x0f0f_0f0f))) }
+        unsafe {
+            bits(bytes, |x| {
+                vandq_u32(
+                    if high { vshrq_n_u32(x, 4) } else { x },
+                    vdupq_n_u32(0x0f0f_0f0f),
+                )
+            })
+        }
     }
 
     #[inline(always)]
@@ -100,12 +115,19 @@ impl Simd for Neon {
             for _ in 0..3 {
                 let before = square;
                 for i in 0..4 {
-                    uint16x8x2_t(square[2 * i], square[2 * i + 1]) = vzipq_u16(before[i], before[i + 4]);
+                    uint16x8x2_t(square[2 * i], square[2 * i + 1]) =
+                        vzipq_u16(before[i], before[i + 4]);
                 }
             }
             for (i, row) in square.into_iter().enumerate() {
-                vst1q_f32(to.add(i * stride), vcvt_f32_f16(vreinterpret_f16_u16(vget_low_u16(row))));
-                vst1q_f32(to.add(i * stride + 4), vcvt_f32_f16(vreinterpret_f16_u16(vget_high_u16(row))));
+                vst1q_f32(
+                    to.add(i * stride),
+                    vcvt_f32_f16(vreinterpret_f16_u16(vget_low_u16(row))),
+                );
+                vst1q_f32(
+                    to.add(i * stride + 4),
+                    vcvt_f32_f16(vreinterpret_f16_u16(vget_high_u16(row))),
+                );
             }
         }
     }
@@ -113,6 +135,8 @@ impl Simd for Neon {
     #[inline(always)]
     fn prefetch(address: *const u8) {
         // SAFETY: every such CPU has the instruction, and it never faults.
-        unsafe { asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags)) }
+        unsafe {
+            asm!("prfm pldl2keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags))
+        }
     }
 }

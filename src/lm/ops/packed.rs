@@ -41,13 +41,17 @@ impl Format {
     pub fn new(dtype: GgmlDType, inputs: usize, int8: bool) -> Result<Self> {
         Ok(match (Quant::of(dtype), dtype) {
             (Some(quant), _) => Self::Quant(quant),
-            (_, GgmlDType::BF16 | GgmlDType::F16 | GgmlDType::F32) if int8 && inputs.is_multiple_of(INT8.block) => {
+            (_, GgmlDType::BF16 | GgmlDType::F16 | GgmlDType::F32)
+                if int8 && inputs.is_multiple_of(INT8.block) =>
+            {
                 Self::Quant(INT8)
             }
             (_, GgmlDType::BF16) => Self::Bf16,
             (_, GgmlDType::F16) => Self::F16,
             (_, GgmlDType::F32) => Self::F32,
-            _ => bail!("weights in {dtype:?} are not supported; choose a file in Q4_K_M, Q5_K_M, Q6_K, Q8_0 or Q4_0"),
+            _ => bail!(
+                "weights in {dtype:?} are not supported; choose a file in Q4_K_M, Q5_K_M, Q6_K, Q8_0 or Q4_0"
+            ),
         })
     }
 
@@ -88,16 +92,20 @@ impl Packed {
         );
         let width = dispatch!(ops, |S| S::WIDTH * LANES);
         let bytes = format.bytes(outputs.next_multiple_of(width) * inputs);
-        let mut memory = MmapMut::map_anon(bytes).context("not enough memory for the model's weights")?;
+        let mut memory =
+            MmapMut::map_anon(bytes).context("not enough memory for the model's weights")?;
         // Only a hint. Large pages load faster and spare the address cache while weights stream by.
         #[cfg(target_os = "linux")]
         memory.advise(memmap2::Advice::HugePage).ok();
 
         // Words, so that the buffer is aligned for every type.
         let buffer = || vec![0_u32; (width * matrix.row_bytes()).div_ceil(4)];
-        let panels = memory.par_chunks_mut(format.bytes(width * inputs)).enumerate();
+        let panels = memory
+            .par_chunks_mut(format.bytes(width * inputs))
+            .enumerate();
         panels.try_for_each_init(buffer, |buffer, (index, panel)| {
-            let rows = &mut bytemuck::cast_slice_mut(buffer)[..width.min(outputs - index * width) * matrix.row_bytes()];
+            let rows = &mut bytemuck::cast_slice_mut(buffer)
+                [..width.min(outputs - index * width) * matrix.row_bytes()];
             matrix.read(index * width, rows)?;
             match format {
                 // A pair of bf16 stays together.
@@ -114,7 +122,14 @@ impl Packed {
             }
             anyhow::Ok(())
         })?;
-        Ok(Self { ops, format, outputs, inputs, width, memory })
+        Ok(Self {
+            ops,
+            format,
+            outputs,
+            inputs,
+            width,
+            memory,
+        })
     }
 
     fn panel(&self, index: usize) -> &[u8] {
@@ -124,9 +139,21 @@ impl Packed {
 
     /// Appends a row of the matrix as f32.
     pub fn row(&self, row: usize, values: &mut Vec<f32>) {
-        fn floats<E: Element + Into<f32>>(panel: &[u8], column: usize, width: usize, values: &mut Vec<f32>) {
-            let weights = bytemuck::cast_slice::<u8, E>(panel).chunks(if E::PAIRED { 2 } else { 1 });
-            values.extend(weights.skip(column).step_by(width).flatten().map(|&weight| weight.into()));
+        fn floats<E: Element + Into<f32>>(
+            panel: &[u8],
+            column: usize,
+            width: usize,
+            values: &mut Vec<f32>,
+        ) {
+            let weights =
+                bytemuck::cast_slice::<u8, E>(panel).chunks(if E::PAIRED { 2 } else { 1 });
+            values.extend(
+                weights
+                    .skip(column)
+                    .step_by(width)
+                    .flatten()
+                    .map(|&weight| weight.into()),
+            );
         }
         let (panel, column) = (self.panel(row / self.width), row % self.width);
         match self.format {
@@ -148,16 +175,26 @@ impl Packed {
     /// Activations as [`Self::multiply`] takes them, if that is not as they are.
     pub fn round(&self, x: &[f32]) -> Option<Vec<f32>> {
         let rounding = self.rounding()?;
-        let stride =
-            if let Format::Quant(quant) = self.format { quant.activation_words(self.inputs) } else { self.inputs / 2 };
+        let stride = if let Format::Quant(quant) = self.format {
+            quant.activation_words(self.inputs)
+        } else {
+            self.inputs / 2
+        };
         let mut words = vec![0.0; x.len() / self.inputs * stride];
-        words.par_chunks_mut(stride).zip(x.par_chunks(self.inputs)).with_min_len(4).for_each(|(words, x)| {
-            dispatch!(self.ops, |S| match rounding {
-                Rounding::Bf16 => words.iter_mut().zip(x.as_chunks().0).for_each(|(to, &[a, b])| *to = pair(a, b)),
-                Rounding::Bytes { block: 16 } => integer::round_row::<16>(x, words),
-                Rounding::Bytes { .. } => integer::round_row::<32>(x, words),
+        words
+            .par_chunks_mut(stride)
+            .zip(x.par_chunks(self.inputs))
+            .with_min_len(4)
+            .for_each(|(words, x)| {
+                dispatch!(self.ops, |S| match rounding {
+                    Rounding::Bf16 => words
+                        .iter_mut()
+                        .zip(x.as_chunks().0)
+                        .for_each(|(to, &[a, b])| *to = pair(a, b)),
+                    Rounding::Bytes { block: 16 } => integer::round_row::<16>(x, words),
+                    Rounding::Bytes { .. } => integer::round_row::<32>(x, words),
+                });
             });
-        });
         Some(words)
     }
 
@@ -171,13 +208,17 @@ impl Packed {
             Format::Quant(quant) => {
                 sums.fill(0.0);
                 // SAFETY: `dispatch` chose `S`.
-                dispatch!(self.ops, |S| unsafe { integer::multiply::<S>(quant, activations, panel, sums) });
+                dispatch!(self.ops, |S| unsafe {
+                    integer::multiply::<S>(quant, activations, panel, sums)
+                });
             }
         }
     }
 
     fn multiply_floats<E: Element>(&self, activations: &[f32], panel: &[u8], sums: &mut [f32]) {
-        let Self { ops, inputs, width, .. } = *self;
+        let Self {
+            ops, inputs, width, ..
+        } = *self;
         let (panel, rows) = (bytemuck::cast_slice::<u8, E>(panel), sums.len() / width);
         let together = if self.rounding().is_some() { 2 } else { 1 };
         assert_eq!(activations.len(), rows * inputs / together);
@@ -210,9 +251,14 @@ fn to_blocks(dtype: GgmlDType, row: &[u8], blocks: &mut Vec<Block>) {
         match dtype {
             GgmlDType::BF16 => {
                 let bits = bytemuck::cast_slice::<u8, u16>(bytes);
-                values.iter_mut().zip(bits).for_each(|(to, &bits)| *to = f32::from_bits(u32::from(bits) << 16));
+                values
+                    .iter_mut()
+                    .zip(bits)
+                    .for_each(|(to, &bits)| *to = f32::from_bits(u32::from(bits) << 16));
             }
-            GgmlDType::F16 => bytemuck::cast_slice::<u8, f16>(bytes).convert_to_f32_slice(&mut values),
+            GgmlDType::F16 => {
+                bytemuck::cast_slice::<u8, f16>(bytes).convert_to_f32_slice(&mut values)
+            }
             _ => values.copy_from_slice(bytemuck::cast_slice(bytes)),
         }
         blocks.push(Block::round(&values));
@@ -220,7 +266,10 @@ fn to_blocks(dtype: GgmlDType, row: &[u8], blocks: &mut Vec<Block>) {
 }
 
 fn transpose<T: bytemuck::Pod>(from: &[u8], from_stride: usize, to: &mut [u8], to_stride: usize) {
-    let (from, to) = (bytemuck::cast_slice::<u8, T>(from), bytemuck::cast_slice_mut::<u8, T>(to));
+    let (from, to) = (
+        bytemuck::cast_slice::<u8, T>(from),
+        bytemuck::cast_slice_mut::<u8, T>(to),
+    );
     // A cache line of each row at a time, so that every line is fetched once.
     for (block, to) in to.chunks_mut(LANES * to_stride).enumerate() {
         for (column, row) in from.chunks_exact(from_stride).enumerate() {

@@ -44,11 +44,20 @@ pub fn read(
         return gpu.read(logits, reads, known);
     }
     let logits = logits.to_vec2::<f32>()?;
-    let column =
-        |token: Token| columns.map_or(token as usize, |columns| columns.partition_point(|&other| other < token));
+    let column = |token: Token| {
+        columns.map_or(token as usize, |columns| {
+            columns.partition_point(|&other| other < token)
+        })
+    };
     let read = |&(row, readout): &(usize, &Readout)| {
-        let allowed = readout.allowed().map(|allowed| allowed.iter().map(|&token| logits[row][column(token)]));
-        readout.read(ops, allowed.map(Vec::from_iter).as_ref().unwrap_or(&logits[row]), known)
+        let allowed = readout
+            .allowed()
+            .map(|allowed| allowed.iter().map(|&token| logits[row][column(token)]));
+        readout.read(
+            ops,
+            allowed.map(Vec::from_iter).as_ref().unwrap_or(&logits[row]),
+            known,
+        )
     };
     reads.par_iter().map(read).collect()
 }
@@ -64,7 +73,12 @@ impl Readout {
 
     /// `logits` has an element for each allowed token. Those from `known` on stand for no text and are never drawn.
     fn read(&self, ops: Ops, logits: &[f32], known: usize) -> Result<Vec<Reading>> {
-        ensure!(logits.iter().fold(true, |finite, logit| finite & logit.is_finite()), NOT_FINITE);
+        ensure!(
+            logits
+                .iter()
+                .fold(true, |finite, logit| finite & logit.is_finite()),
+            NOT_FINITE
+        );
         let peak = peak(logits);
         let total = sum(&exp_shifted(ops, logits, peak, 1.0)).ln();
         let indices = match self {
@@ -72,7 +86,9 @@ impl Readout {
             Self::Draw(draw) => draw.indices(ops, &logits[..known.min(logits.len())]),
         };
         let reading = |index: usize| Reading {
-            token: self.allowed().map_or(index as Token, |allowed| allowed[index]),
+            token: self
+                .allowed()
+                .map_or(index as Token, |allowed| allowed[index]),
             logprob: f64::from(logits[index] - peak) - total,
         };
         Ok(indices.into_iter().map(reading).collect())
@@ -83,13 +99,18 @@ impl Draw {
     fn indices(&self, ops: Ops, logits: &[f32]) -> Vec<usize> {
         let peak = peak(logits);
         if !self.temperature.is_normal() {
-            return vec![logits.iter().position(|&logit| logit == peak).unwrap_or(0); self.uniforms.len()];
+            return vec![
+                logits.iter().position(|&logit| logit == peak).unwrap_or(0);
+                self.uniforms.len()
+            ];
         }
         let weights = exp_shifted(ops, logits, peak, self.temperature.recip());
         let (total, top_p) = (sum(&weights), f64::from(self.top_p));
         // Tokens below this weight cannot add up to the tail that top-p cuts, so they need no sorting.
         let floor = ((1.0 - top_p) * total / weights.len() as f64) as f32;
-        let mut candidates: Vec<usize> = (0..weights.len()).filter(|&index| weights[index] >= floor).collect();
+        let mut candidates: Vec<usize> = (0..weights.len())
+            .filter(|&index| weights[index] >= floor)
+            .collect();
         if top_p < 1.0 {
             candidates.sort_by(|&a, &b| weights[b].total_cmp(&weights[a]));
         }
@@ -123,10 +144,31 @@ mod tests {
     /// How often each of four tokens is drawn by 1,000 evenly spaced numbers.
     fn counts(temperature: f32, top_p: f32) -> [usize; 4] {
         let uniforms = (0..1000).map(|i| (f64::from(i) + 0.5) / 1000.0).collect();
-        let draw = Readout::Draw(Draw { uniforms, temperature, top_p, allowed: Some(vec![10, 11, 12, 13]) });
-        let readings = draw.read(Ops::new(None).unwrap(), &[0.1_f32, 0.4, 0.2, 0.3].map(f32::ln), 20).unwrap();
-        assert!(readings.iter().filter(|r| r.token == 11).all(|r| (r.logprob - 0.4_f64.ln()).abs() < 1e-6));
-        [10, 11, 12, 13].map(|token| readings.iter().filter(|reading| reading.token == token).count())
+        let draw = Readout::Draw(Draw {
+            uniforms,
+            temperature,
+            top_p,
+            allowed: Some(vec![10, 11, 12, 13]),
+        });
+        let readings = draw
+            .read(
+                Ops::new(None).unwrap(),
+                &[0.1_f32, 0.4, 0.2, 0.3].map(f32::ln),
+                20,
+            )
+            .unwrap();
+        assert!(
+            readings
+                .iter()
+                .filter(|r| r.token == 11)
+                .all(|r| (r.logprob - 0.4_f64.ln()).abs() < 1e-6)
+        );
+        [10, 11, 12, 13].map(|token| {
+            readings
+                .iter()
+                .filter(|reading| reading.token == token)
+                .count()
+        })
     }
 
     #[test]
@@ -140,6 +182,10 @@ mod tests {
 
     #[test]
     fn logits_that_are_not_finite_are_an_error() {
-        assert!(Readout::Logprobs(vec![0]).read(Ops::new(None).unwrap(), &[1.0, f32::NAN], 2).is_err());
+        assert!(
+            Readout::Logprobs(vec![0])
+                .read(Ops::new(None).unwrap(), &[1.0, f32::NAN], 2)
+                .is_err()
+        );
     }
 }

@@ -16,7 +16,10 @@ pub struct Vector {
 
 impl Vector {
     pub fn new(ops: Ops, values: Vec<f32>) -> Result<Self> {
-        Ok(Self { tensor: Tensor::new(&values[..], ops.device())?, values })
+        Ok(Self {
+            tensor: Tensor::new(&values[..], ops.device())?,
+            values,
+        })
     }
 }
 
@@ -42,13 +45,21 @@ impl Norm {
     }
 
     fn plain(&self, x: &Tensor) -> Result<Tensor> {
-        Ok(candle_nn::ops::rms_norm(&x.contiguous()?, &self.weights.tensor, self.epsilon)?)
+        Ok(candle_nn::ops::rms_norm(
+            &x.contiguous()?,
+            &self.weights.tensor,
+            self.epsilon,
+        )?)
     }
 
     #[inline(always)]
     fn apply(&self, x: &mut [f32]) {
-        let scale = (reduce(x, 0.0, |x| x * x, |a, b| a + b) / x.len() as f32 + self.epsilon).sqrt().recip();
-        x.iter_mut().zip(&self.weights.values).for_each(|(x, weight)| *x = *x * scale * weight);
+        let scale = (reduce(x, 0.0, |x| x * x, |a, b| a + b) / x.len() as f32 + self.epsilon)
+            .sqrt()
+            .recip();
+        x.iter_mut()
+            .zip(&self.weights.values)
+            .for_each(|(x, weight)| *x = *x * scale * weight);
     }
 }
 
@@ -63,7 +74,10 @@ pub fn gate(ops: Ops, x: &Tensor, out: &Tensor) -> Result<()> {
     let row = |out: &mut [f32], x: &[f32]| {
         dispatch!(ops, |S| {
             let (gate, up) = x.split_at(out.len());
-            out.iter_mut().zip(gate).zip(up).for_each(|((out, &gate), up)| *out = gate / (1.0 + exp(-gate)) * up);
+            out.iter_mut()
+                .zip(gate)
+                .zip(up)
+                .for_each(|((out, &gate), up)| *out = gate / (1.0 + exp(-gate)) * up);
         })
     };
     Ok(out.inplace_op2(x, &Rowwise("gate", row))?)
@@ -81,11 +95,22 @@ pub struct Qkv {
 impl Qkv {
     /// Adds the bias, normalises and rotates; the queries stay in `qkv`, and the keys and values go to the cache.
     /// A row of `rotation` holds `dim / 2` cosines and then as many sines.
-    pub fn finish(&self, ops: Ops, batch: &Batch, rotation: &Tensor, qkv: &Tensor, cache: &LayerCache) -> Result<()> {
+    pub fn finish(
+        &self,
+        ops: Ops,
+        batch: &Batch,
+        rotation: &Tensor,
+        qkv: &Tensor,
+        cache: &LayerCache,
+    ) -> Result<()> {
         if let Some(gpu) = ops.gpu() {
             return gpu.rotate(self, batch, rotation, qkv, cache);
         }
-        if ops.is_plain() { self.plain(rotation, qkv) } else { self.rotate(ops, rotation, qkv) }?;
+        if ops.is_plain() {
+            self.plain(rotation, qkv)
+        } else {
+            self.rotate(ops, rotation, qkv)
+        }?;
         cache.store(ops, batch.slots(), qkv)
     }
 
@@ -94,7 +119,9 @@ impl Qkv {
         let row = |qkv: &mut [f32], rotation: &[f32]| {
             dispatch!(ops, |S| {
                 if let Some(bias) = &self.bias {
-                    qkv.iter_mut().zip(&bias.values).for_each(|(x, bias)| *x += bias);
+                    qkv.iter_mut()
+                        .zip(&bias.values)
+                        .for_each(|(x, bias)| *x += bias);
                 }
                 let (cos, sin) = rotation.split_at(dim / 2);
                 for (head, vector) in qkv.chunks_exact_mut(dim).take(query + kv).enumerate() {
@@ -102,7 +129,9 @@ impl Qkv {
                         norms[usize::from(head >= query)].apply(vector);
                     }
                     let (first, second) = vector.split_at_mut(dim / 2);
-                    for ((a, b), (cos, sin)) in first.iter_mut().zip(second).zip(cos.iter().zip(sin)) {
+                    for ((a, b), (cos, sin)) in
+                        first.iter_mut().zip(second).zip(cos.iter().zip(sin))
+                    {
                         (*a, *b) = (*a * cos - *b * sin, *b * cos + *a * sin);
                     }
                 }
@@ -116,10 +145,15 @@ impl Qkv {
         if let Some(bias) = &self.bias {
             qkv.slice_set(&qkv.broadcast_add(&bias.tensor)?, 0, 0)?;
         }
-        let (cos, sin) =
-            (rotation.narrow(1, 0, dim / 2)?.contiguous()?, rotation.narrow(1, dim / 2, dim / 2)?.contiguous()?);
+        let (cos, sin) = (
+            rotation.narrow(1, 0, dim / 2)?.contiguous()?,
+            rotation.narrow(1, dim / 2, dim / 2)?.contiguous()?,
+        );
         for (index, (first, heads)) in [(0, query), (query, kv)].into_iter().enumerate() {
-            let mut vectors = qkv.narrow(1, first * dim, heads * dim)?.reshape((1, rows, heads, dim))?.contiguous()?;
+            let mut vectors = qkv
+                .narrow(1, first * dim, heads * dim)?
+                .reshape((1, rows, heads, dim))?
+                .contiguous()?;
             if let Some(norms) = &self.norms {
                 vectors = norms[index].plain(&vectors)?;
             }
@@ -141,10 +175,18 @@ impl<F: Fn(&mut [f32], &[f32]) + Sync> InplaceOp2 for Rowwise<F> {
         self.0
     }
 
-    fn cpu_fwd(&self, out: &mut CpuStorage, out_at: &Layout, x: &CpuStorage, x_at: &Layout) -> candle_core::Result<()> {
+    fn cpu_fwd(
+        &self,
+        out: &mut CpuStorage,
+        out_at: &Layout,
+        x: &CpuStorage,
+        x_at: &Layout,
+    ) -> candle_core::Result<()> {
         let out = elements_mut(out, out_at)?.par_chunks_mut(out_at.shape().dims2()?.1);
         let x = elements::<f32>(x, x_at)?.par_chunks(x_at.shape().dims2()?.1);
-        out.zip(x).with_min_len(4).for_each(|(out, x)| self.1(out, x));
+        out.zip(x)
+            .with_min_len(4)
+            .for_each(|(out, x)| self.1(out, x));
         Ok(())
     }
 }

@@ -104,7 +104,13 @@ impl<const WIDTH: usize, const DOT: bool> Simd for Portable<WIDTH, DOT> {
     #[inline(always)]
     unsafe fn fma(a: Self::V, b: Self::V, c: Self::V) -> Self::V {
         // Without the instruction, `mul_add` is a library call.
-        from_fn(|i| if cfg!(target_arch = "aarch64") { a[i].mul_add(b[i], c[i]) } else { a[i] * b[i] + c[i] })
+        from_fn(|i| {
+            if cfg!(target_arch = "aarch64") {
+                a[i].mul_add(b[i], c[i])
+            } else {
+                a[i] * b[i] + c[i]
+            }
+        })
     }
 
     #[inline(always)]
@@ -114,7 +120,13 @@ impl<const WIDTH: usize, const DOT: bool> Simd for Portable<WIDTH, DOT> {
 
     #[inline(always)]
     unsafe fn unpair(pairs: Self::V, second: bool) -> Self::V {
-        from_fn(|i| f32::from_bits(if second { pairs[i].to_bits() & 0xffff_0000 } else { pairs[i].to_bits() << 16 }))
+        from_fn(|i| {
+            f32::from_bits(if second {
+                pairs[i].to_bits() & 0xffff_0000
+            } else {
+                pairs[i].to_bits() << 16
+            })
+        })
     }
 
     #[inline(always)]
@@ -131,7 +143,11 @@ impl<const WIDTH: usize, const DOT: bool> Simd for Portable<WIDTH, DOT> {
     unsafe fn dot_codes<const NARROW: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
         let byte = |lane: f32, k: u32| (lane.to_bits() >> (8 * k)) as u8;
         let product = |i: usize, k| i32::from(byte(a[i], k) as i8) * i32::from(byte(codes[i], k));
-        from_fn(|i| f32::from_bits((sums[i].to_bits() as i32 + (0..4).map(|k| product(i, k)).sum::<i32>()) as u32))
+        from_fn(|i| {
+            f32::from_bits(
+                (sums[i].to_bits() as i32 + (0..4).map(|k| product(i, k)).sum::<i32>()) as u32,
+            )
+        })
     }
 
     #[inline(always)]

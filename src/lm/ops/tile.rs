@@ -75,7 +75,12 @@ impl Element for bf16 {
     const PAIRED: bool = true;
 
     #[inline(always)]
-    unsafe fn load<S: Simd>(pair: *const Self, _stride: usize, second: bool, column: usize) -> S::V {
+    unsafe fn load<S: Simd>(
+        pair: *const Self,
+        _stride: usize,
+        second: bool,
+        column: usize,
+    ) -> S::V {
         unsafe { S::unpair(S::load(pair.add(2 * column).cast()), second) }
     }
 }
@@ -109,15 +114,25 @@ impl<E: Element> Product<E> {
         let step = pair_bytes.div_ceil(self.rows.div_ceil(S::HEIGHT));
         let mut ahead = self.b.cast::<u8>().wrapping_add(self.pairs * pair_bytes);
         for_each_tile!(S, self.rows, |first, ROWS| unsafe {
-            let (a, c) = (self.a.add(first * self.a_stride), self.c.add(first * self.c_stride));
+            let (a, c) = (
+                self.a.add(first * self.a_stride),
+                self.c.add(first * self.c_stride),
+            );
             Self { a, c, ..self }.tile::<S, ROWS, STREAM>(ahead, step);
             ahead = ahead.wrapping_add(self.pairs * step);
         });
     }
 
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
-    unsafe fn tile<S: Simd, const ROWS: usize, const STREAM: bool>(self, mut ahead: *const u8, step: usize) {
+    #[allow(
+        clippy::needless_range_loop,
+        reason = "constant ranges unroll, which keeps the sums in registers"
+    )]
+    unsafe fn tile<S: Simd, const ROWS: usize, const STREAM: bool>(
+        self,
+        mut ahead: *const u8,
+        step: usize,
+    ) {
         unsafe {
             let mut sums = [[S::splat(0.0); WIDEST]; ROWS];
             let mut b = [S::splat(0.0); WIDEST];
@@ -145,10 +160,18 @@ impl<E: Element> Product<E> {
                         };
                     }
                     for row in 0..ROWS {
-                        let a = S::splat(*self.a.add(row * self.a_stride + if dot { i } else { 2 * i + half }));
+                        let a = S::splat(
+                            *self
+                                .a
+                                .add(row * self.a_stride + if dot { i } else { 2 * i + half }),
+                        );
                         for v in 0..S::WIDTH {
                             let sum = sums[row][v];
-                            sums[row][v] = if dot { S::dot(a, b[v], sum) } else { S::fma(a, b[v], sum) };
+                            sums[row][v] = if dot {
+                                S::dot(a, b[v], sum)
+                            } else {
+                                S::fma(a, b[v], sum)
+                            };
                         }
                     }
                 }

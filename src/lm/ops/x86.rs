@@ -42,7 +42,12 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     unsafe fn fma(a: Self::V, b: Self::V, c: Self::V) -> Self::V {
-        unsafe { [_mm256_fmadd_ps(a[0], b[0], c[0]), _mm256_fmadd_ps(a[1], b[1], c[1])] }
+        unsafe {
+            [
+                _mm256_fmadd_ps(a[0], b[0], c[0]),
+                _mm256_fmadd_ps(a[1], b[1], c[1]),
+            ]
+        }
     }
 
     #[inline(always)]
@@ -70,7 +75,11 @@ impl Simd for Avx2 {
     unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V {
         unsafe {
             both!(|bytes| _mm256_and_si256(
-                if high { _mm256_srli_epi32(bytes, 4) } else { bytes },
+                if high {
+                    _mm256_srli_epi32(bytes, 4)
+                } else {
+                    bytes
+                },
                 _mm256_set1_epi32(LOW_NIBBLES)
             ))
         }
@@ -90,7 +99,11 @@ impl Simd for Avx2 {
     unsafe fn to_f32<const NARROW: bool>(sums: Self::V) -> Self::V {
         unsafe {
             both!(|sums| {
-                let sums = if NARROW { _mm256_madd_epi16(sums, _mm256_set1_epi16(1)) } else { sums };
+                let sums = if NARROW {
+                    _mm256_madd_epi16(sums, _mm256_set1_epi16(1))
+                } else {
+                    sums
+                };
                 _mm256_castps_si256(_mm256_cvtepi32_ps(sums))
             })
         }
@@ -167,8 +180,11 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     unsafe fn unpair(pairs: Self::V, second: bool) -> Self::V {
         unsafe {
             let bits = _mm512_castps_si512(pairs);
-            let bits =
-                if second { _mm512_and_si512(bits, _mm512_set1_epi32(SECOND)) } else { _mm512_slli_epi32(bits, 16) };
+            let bits = if second {
+                _mm512_and_si512(bits, _mm512_set1_epi32(SECOND))
+            } else {
+                _mm512_slli_epi32(bits, 16)
+            };
             _mm512_castsi512_ps(bits)
         }
     }
@@ -182,7 +198,11 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     unsafe fn nibbles(bytes: Self::V, high: bool) -> Self::V {
         unsafe {
             let bits = _mm512_castps_si512(bytes);
-            let bits = if high { _mm512_srli_epi32(bits, 4) } else { bits };
+            let bits = if high {
+                _mm512_srli_epi32(bits, 4)
+            } else {
+                bits
+            };
             _mm512_castsi512_ps(_mm512_and_si512(bits, _mm512_set1_epi32(LOW_NIBBLES)))
         }
     }
@@ -190,7 +210,11 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
     #[inline(always)]
     unsafe fn dot_codes<const NARROW: bool>(a: Self::V, codes: Self::V, sums: Self::V) -> Self::V {
         unsafe {
-            let (a, codes, sums) = (_mm512_castps_si512(a), _mm512_castps_si512(codes), _mm512_castps_si512(sums));
+            let (a, codes, sums) = (
+                _mm512_castps_si512(a),
+                _mm512_castps_si512(codes),
+                _mm512_castps_si512(sums),
+            );
             _mm512_castsi512_ps(_mm512_dpbusd_epi32(sums, codes, a))
         }
     }
@@ -202,7 +226,13 @@ impl<const BF16: bool> Simd for Avx512<BF16> {
 
     #[inline(always)]
     unsafe fn dot(a: Self::V, b: Self::V, c: Self::V) -> Self::V {
-        unsafe { _mm512_dpbf16_ps(c, transmute::<__m512, __m512bh>(b), transmute::<__m512, __m512bh>(a)) }
+        unsafe {
+            _mm512_dpbf16_ps(
+                c,
+                transmute::<__m512, __m512bh>(b),
+                transmute::<__m512, __m512bh>(a),
+            )
+        }
     }
 
     #[inline(always)]

@@ -36,7 +36,12 @@ pub struct MenuPlanner<'a, P> {
 
 impl<'a, P> MenuPlanner<'a, P> {
     pub fn new(brief: Brief<'a>, picker: P, agent: &Agent) -> Self {
-        Self { brief, picker, stall: Stall::counting(true, agent), decisions: 0 }
+        Self {
+            brief,
+            picker,
+            stall: Stall::counting(true, agent),
+            decisions: 0,
+        }
     }
 }
 
@@ -47,17 +52,30 @@ impl<P: Picker> Planner for MenuPlanner<'_, P> {
             return Ok(Some(Ending::OutOfPlans));
         }
         let briefs = menu.entries.iter().map(|entry| &entry.brief).unique();
-        let cheapest =
-            |brief: &String| menu.entries.iter().filter(|entry| entry.brief == *brief).min_by_key(|entry| entry.cost);
+        let cheapest = |brief: &String| {
+            menu.entries
+                .iter()
+                .filter(|entry| entry.brief == *brief)
+                .min_by_key(|entry| entry.cost)
+        };
         let options: Vec<_> = briefs.filter_map(cheapest).collect();
-        let history: Vec<_> = agent.steps().filter_map(|step| menu.steps.get(step.0)).collect();
+        let history: Vec<_> = agent
+            .steps()
+            .filter_map(|step| menu.steps.get(step.0))
+            .collect();
         let variables = json!({
             "goal": menu.goal, "state": menu.state, "facts": menu.facts, "stuck": self.stall.idle >= STUCK,
             "history": history[history.len().saturating_sub(HISTORY)..], "is_briefed": menu.is_briefed,
             "options": options.iter().map(|entry| &entry.brief).collect_vec(),
         });
         let seed = text::seed(&format!("{} {}", self.brief.task.seed, self.decisions));
-        let turn = Turn { brief: &self.brief, menu: &menu, options, variables, seed };
+        let turn = Turn {
+            brief: &self.brief,
+            menu: &menu,
+            options,
+            variables,
+            seed,
+        };
         let entry = self.picker.pick(&turn, agent)?;
         // A failure is on record, and shows in the next state.
         agent.act(&entry.action).ok();
@@ -83,22 +101,56 @@ impl Turn<'_> {
         if self.options.len() == 1 {
             return Ok(vec![1.0]);
         }
-        let choices: Vec<_> = self.options.iter().map(|entry| format!(" {}.", entry.brief)).collect();
-        Ok(probabilities(&self.brief.score(agent, phase, self.with(more), &choices)?))
+        let choices: Vec<_> = self
+            .options
+            .iter()
+            .map(|entry| format!(" {}.", entry.brief))
+            .collect();
+        Ok(probabilities(&self.brief.score(
+            agent,
+            phase,
+            self.with(more),
+            &choices,
+        )?))
     }
 
     fn take(&self, agent: &mut Agent, weights: Vec<f64>) -> &Entry {
         let (chosen, options) = (best(&weights), self.options.iter().zip(weights));
-        let children = options.map(|(entry, probability)| Child { action: entry.brief.clone(), plans: 0, probability });
-        agent.record(Event::Decided { path: Vec::new(), children: children.collect(), chosen, flipped: None });
+        let children = options.map(|(entry, probability)| Child {
+            action: entry.brief.clone(),
+            plans: 0,
+            probability,
+        });
+        agent.record(Event::Decided {
+            path: Vec::new(),
+            children: children.collect(),
+            chosen,
+            flipped: None,
+        });
         self.options[chosen]
     }
 
     /// One sample at CoELA's settings.
-    fn write(&self, agent: &mut Agent, phase: &str, more: Value, max_tokens: usize, stop: &[&str]) -> Result<String> {
-        let (seed, stop) =
-            (text::seed(&format!("{} {phase}", self.seed)), stop.iter().map(ToString::to_string).collect());
-        let sampling = Sampling { seed, temperature: 0.7, top_p: 1.0, max_tokens, stop, ..Sampling::default() };
+    fn write(
+        &self,
+        agent: &mut Agent,
+        phase: &str,
+        more: Value,
+        max_tokens: usize,
+        stop: &[&str],
+    ) -> Result<String> {
+        let (seed, stop) = (
+            text::seed(&format!("{} {phase}", self.seed)),
+            stop.iter().map(ToString::to_string).collect(),
+        );
+        let sampling = Sampling {
+            seed,
+            temperature: 0.7,
+            top_p: 1.0,
+            max_tokens,
+            stop,
+            ..Sampling::default()
+        };
         Ok(self
             .brief
             .sample(agent, phase, self.with(more), &sampling)?

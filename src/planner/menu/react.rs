@@ -22,7 +22,10 @@ pub struct React {
 
 impl React {
     pub fn reflecting(stall: Stall) -> Self {
-        Self { stall: Some(stall), ..Self::default() }
+        Self {
+            stall: Some(stall),
+            ..Self::default()
+        }
     }
 }
 
@@ -32,15 +35,32 @@ impl Picker for React {
             stall.count(agent);
             if stall.idle >= turn.brief.settings.stall {
                 stall.restart(agent);
-                agent.record(Event::Stalled { clock: turn.menu.clock() });
-                self.lessons.push(turn.write(agent, "reflect", json!({}), THOUGHT_TOKENS, &["\n", "."])?);
+                agent.record(Event::Stalled {
+                    clock: turn.menu.clock(),
+                });
+                self.lessons.push(turn.write(
+                    agent,
+                    "reflect",
+                    json!({}),
+                    THOUGHT_TOKENS,
+                    &["\n", "."],
+                )?);
             }
         }
         self.has_acted = true;
         let lessons = &self.lessons[self.lessons.len().saturating_sub(LESSONS)..];
-        let thought =
-            turn.write(agent, "react", json!({ "lessons": lessons, "thought": null }), THOUGHT_TOKENS, &["\n"])?;
-        let weights = turn.weigh(agent, "react", json!({ "lessons": lessons, "thought": thought }))?;
+        let thought = turn.write(
+            agent,
+            "react",
+            json!({ "lessons": lessons, "thought": null }),
+            THOUGHT_TOKENS,
+            &["\n"],
+        )?;
+        let weights = turn.weigh(
+            agent,
+            "react",
+            json!({ "lessons": lessons, "thought": thought }),
+        )?;
         Ok(turn.take(agent, weights))
     }
 }

@@ -25,7 +25,12 @@ impl Report {
     pub fn html(&self) -> Result<String> {
         let (mut index, mut chunks) = (Vec::new(), Vec::new());
         for (row, arm) in self.arms.iter().enumerate() {
-            for chunk in arm.runs.iter().map(|run| run.chunks(CHUNK, |episodes| pack(row, episodes))).flatten_ok() {
+            for chunk in arm
+                .runs
+                .iter()
+                .map(|run| run.chunks(CHUNK, |episodes| pack(row, episodes)))
+                .flatten_ok()
+            {
                 let (summaries, data) = chunk??;
                 index.push(summaries);
                 chunks.push(data);
@@ -34,7 +39,9 @@ impl Report {
         let tables = Analysis::value_variants().iter().filter_map(|&analysis| {
             let (about, table) = (analysis.to_possible_value()?, self.table(analysis));
             let title = about.get_help()?.to_string();
-            (!table.0.is_empty()).then(|| json!({ "name": about.get_name(), "title": title, "rows": table.to_text() }))
+            (!table.0.is_empty()).then(
+                || json!({ "name": about.get_name(), "title": title, "rows": table.to_text() }),
+            )
         });
         let plots = self
             .plots()?
@@ -48,10 +55,16 @@ impl Report {
             "index": compress(&index)?, "style": include_str!("page.css"), "script": include_str!("page.js"),
         });
         // Its name turns escaping on.
-        let page =
-            minijinja::Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(variables))?;
-        let chunks =
-            chunks.iter().format_with("", |data, f| f(&format_args!("<script type=\"text/plain\">{data}</script>\n")));
+        let page = minijinja::Environment::new().render_named_str(
+            "page.html",
+            include_str!("page.html"),
+            Serde(variables),
+        )?;
+        let chunks = chunks.iter().format_with("", |data, f| {
+            f(&format_args!(
+                "<script type=\"text/plain\">{data}</script>\n"
+            ))
+        });
         Ok(format!("{page}\n{chunks}"))
     }
 }
@@ -65,7 +78,14 @@ fn compress(data: &impl serde::Serialize) -> Result<String> {
 /// What the list shows of each episode, and all of them in full.
 fn pack(row: usize, episodes: Vec<Episode>) -> Result<(Vec<Value>, String)> {
     let summary = |episode: &Episode| {
-        let Episode { id, repeat, task, steps, tokens, .. } = episode;
+        let Episode {
+            id,
+            repeat,
+            task,
+            steps,
+            tokens,
+            ..
+        } = episode;
         let score = episode.measures.transport_rate.unwrap_or(episode.gcr);
         json!({
             "row": row, "id": id, "repeat": repeat, "task": task, "kinds": kinds(episode), "score": score,
@@ -73,10 +93,18 @@ fn pack(row: usize, episodes: Vec<Episode>) -> Result<(Vec<Value>, String)> {
         })
     };
     let whole = |episode: &Episode| {
-        let (trees, route) = (walk::trees(&episode.events, episode.exec), picture::route(episode)?);
-        anyhow::Ok(json!({ "error": episode.error, "events": episode.events, "trees": trees, "route": route }))
+        let (trees, route) = (
+            walk::trees(&episode.events, episode.exec),
+            picture::route(episode)?,
+        );
+        anyhow::Ok(
+            json!({ "error": episode.error, "events": episode.events, "trees": trees, "route": route }),
+        )
     };
-    Ok((episodes.iter().map(summary).collect(), compress(&episodes.iter().map(whole).collect::<Result<Vec<_>>>()?)?))
+    Ok((
+        episodes.iter().map(summary).collect(),
+        compress(&episodes.iter().map(whole).collect::<Result<Vec<_>>>()?)?,
+    ))
 }
 
 /// How it ended, and then whatever else it can be found by.
@@ -94,17 +122,28 @@ fn kinds(episode: &Episode) -> Vec<String> {
         .iter()
         .filter_map(|diagnosis| diagnosis.cause)
         .map(|cause| format!("cause: {}", words(json!(cause))));
-    let switched = episode.switches.filter(|&switches| switches > 0).map(|_| "switched".into());
+    let switched = episode
+        .switches
+        .filter(|&switches| switches > 0)
+        .map(|_| "switched".into());
     [ending].into_iter().chain(cause).chain(switched).collect()
 }
 
 /// Rows of cells from the top, each with its elite if it has one.
 fn heat_map(archive: &Archive) -> Value {
     let cell = |niche: [usize; 2]| {
-        let elite = archive.elites().iter().find(|elite| elite.niche() == niche)?;
-        let [fill, ink] = picture::colour(elite, archive).map(|RGBColor(r, g, b)| format!("#{r:02x}{g:02x}{b:02x}"));
-        Some(json!({ "elite": elite, "quality": format!("{:.2}", elite.quality), "fill": fill, "ink": ink }))
+        let elite = archive
+            .elites()
+            .iter()
+            .find(|elite| elite.niche() == niche)?;
+        let [fill, ink] = picture::colour(elite, archive)
+            .map(|RGBColor(r, g, b)| format!("#{r:02x}{g:02x}{b:02x}"));
+        Some(
+            json!({ "elite": elite, "quality": format!("{:.2}", elite.quality), "fill": fill, "ink": ink }),
+        )
     };
-    let rows = (0..GRID).rev().map(|y| (0..GRID).map(|x| cell([x, y])).collect_vec());
+    let rows = (0..GRID)
+        .rev()
+        .map(|y| (0..GRID).map(|x| cell([x, y])).collect_vec());
     json!({ "world": archive.world, "model": archive.origin.model, "rows": rows.collect_vec() })
 }

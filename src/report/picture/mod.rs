@@ -49,7 +49,15 @@ fn svg(size: (u32, u32), draw: impl FnOnce(&Area) -> Result<()>) -> Result<Strin
 
 /// XML cannot hold control characters, escaped or not.
 fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c }).collect()
+    text.chars()
+        .map(|c| {
+            if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') {
+                ' '
+            } else {
+                c
+            }
+        })
+        .collect()
 }
 
 impl Report {
@@ -57,13 +65,20 @@ impl Report {
     pub fn figures(&self, episodes: Option<&GlobMatcher>) -> Result<Vec<Figure>> {
         let mut figures = self.plots()?;
         for (number, archive) in (1..).zip(self.archives()) {
-            figures.push(Figure { name: format!("archive-{number}.svg"), content: heat::map(archive)? });
+            figures.push(Figure {
+                name: format!("archive-{number}.svg"),
+                content: heat::map(archive)?,
+            });
         }
         for (row, arm) in (1..).zip(&self.arms).filter(|_| episodes.is_some()) {
-            let draw = |episode: Episode| match episodes.is_some_and(|glob| glob.is_match(&episode.id)) {
-                true => drawings(&format!("{row}-{}-{}", text::slug(&arm.method), episode.file_stem()), &episode),
-                false => Ok(Vec::new()),
-            };
+            let draw =
+                |episode: Episode| match episodes.is_some_and(|glob| glob.is_match(&episode.id)) {
+                    true => drawings(
+                        &format!("{row}-{}-{}", text::slug(&arm.method), episode.file_stem()),
+                        &episode,
+                    ),
+                    false => Ok(Vec::new()),
+                };
             for drawn in arm.runs.iter().map(|run| run.episodes(draw)).flatten_ok() {
                 figures.extend(drawn??);
             }
@@ -73,10 +88,19 @@ impl Report {
 }
 
 fn drawings(stem: &str, episode: &Episode) -> Result<Vec<Figure>> {
-    let trees = (1..).zip(walk::trees(&episode.events, episode.exec)).flat_map(|(number, nodes)| {
-        let drawing = tree::Drawing::new(&episode.task, &nodes);
-        [("svg", drawing.svg()), ("dot", drawing.dot())].map(|(end, content)| (format!("tree-{number}.{end}"), content))
-    });
+    let trees = (1..)
+        .zip(walk::trees(&episode.events, episode.exec))
+        .flat_map(|(number, nodes)| {
+            let drawing = tree::Drawing::new(&episode.task, &nodes);
+            [("svg", drawing.svg()), ("dot", drawing.dot())]
+                .map(|(end, content)| (format!("tree-{number}.{end}"), content))
+        });
     let route = route(episode)?.map(|content| ("route.svg".into(), content));
-    Ok(trees.chain(route).map(|(name, content)| Figure { name: format!("{stem}.{name}"), content }).collect())
+    Ok(trees
+        .chain(route)
+        .map(|(name, content)| Figure {
+            name: format!("{stem}.{name}"),
+            content,
+        })
+        .collect())
 }

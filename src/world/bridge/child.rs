@@ -33,26 +33,46 @@ impl Child {
             .stdout(Stdio::piped())
             .spawn();
         let mut process = process.with_context(|| format!("cannot start `{program}`"))?;
-        let (mut input, output) = process.stdin.take().zip(process.stdout.take()).context("the child has no pipes")?;
+        let (mut input, output) = process
+            .stdin
+            .take()
+            .zip(process.stdout.take())
+            .context("the child has no pipes")?;
         let ((requests, inbox), (outbox, replies)) = (channel::<String>(), channel());
         // Writing can block as well as reading, so both happen where a time-out can leave them behind.
-        std::thread::Builder::new().name("bridge".into()).spawn(move || {
-            let mut output = BufReader::new(output);
-            for request in inbox {
-                // A child that has gone shows as the end of its output.
-                input.write_all(request.as_bytes()).ok();
-                let mut line = Vec::new();
-                outbox.send((&mut output).take(MAX_LINE_MIB << 20).read_until(b'\n', &mut line).map(|_| line)).ok();
-            }
-        })?;
-        Ok(Self { asked: 0, process, requests: Some(requests), replies })
+        std::thread::Builder::new()
+            .name("bridge".into())
+            .spawn(move || {
+                let mut output = BufReader::new(output);
+                for request in inbox {
+                    // A child that has gone shows as the end of its output.
+                    input.write_all(request.as_bytes()).ok();
+                    let mut line = Vec::new();
+                    outbox
+                        .send(
+                            (&mut output)
+                                .take(MAX_LINE_MIB << 20)
+                                .read_until(b'\n', &mut line)
+                                .map(|_| line),
+                        )
+                        .ok();
+                }
+            })?;
+        Ok(Self {
+            asked: 0,
+            process,
+            requests: Some(requests),
+            replies,
+        })
     }
 
     /// After an error the child must not be asked again.
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Value, patience: Duration) -> Result<T> {
         let kind = &request["type"];
         self.asked += 1;
-        self.requests.as_ref().map(|requests| requests.send(format!("{request}\n")));
+        self.requests
+            .as_ref()
+            .map(|requests| requests.send(format!("{request}\n")));
         let line = match self.replies.recv_timeout(patience) {
             Err(RecvTimeoutError::Timeout) => {
                 self.kill();
@@ -63,11 +83,21 @@ impl Child {
             reply => reply?.context("cannot read from the child")?,
         };
         if line.is_empty() {
-            bail!("the child ended without an answer to {kind} ({})", self.stop());
+            bail!(
+                "the child ended without an answer to {kind} ({})",
+                self.stop()
+            );
         }
-        ensure!((line.len() as u64) < MAX_LINE_MIB << 20, "the child sent a line past the limit of {MAX_LINE_MIB} MiB");
+        ensure!(
+            (line.len() as u64) < MAX_LINE_MIB << 20,
+            "the child sent a line past the limit of {MAX_LINE_MIB} MiB"
+        );
         serde_json::from_slice(&line).with_context(|| {
-            let start: String = String::from_utf8_lossy(&line).trim().chars().take(200).collect();
+            let start: String = String::from_utf8_lossy(&line)
+                .trim()
+                .chars()
+                .take(200)
+                .collect();
             format!("the child's answer to {kind} is not the expected JSON: {start:?}")
         })
     }
@@ -78,9 +108,19 @@ impl Child {
             return;
         }
         let (mut system, mut doomed) = (System::new(), vec![Pid::from_u32(self.process.id())]);
-        system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::All,
+            true,
+            ProcessRefreshKind::nothing().without_tasks(),
+        );
         while let Some(pid) = doomed.pop() {
-            doomed.extend(system.processes().values().filter(|other| other.parent() == Some(pid)).map(Process::pid));
+            doomed.extend(
+                system
+                    .processes()
+                    .values()
+                    .filter(|other| other.parent() == Some(pid))
+                    .map(Process::pid),
+            );
             system.process(pid).map(Process::kill);
         }
         self.process.kill().ok();
@@ -94,7 +134,9 @@ impl Child {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.kill();
-        self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
+        self.process
+            .wait()
+            .map_or_else(|error| error.to_string(), |status| status.to_string())
     }
 }
 

@@ -63,32 +63,64 @@ impl Bridge {
     pub fn open(link: Link, folder: &Path) -> Result<Self> {
         let timeouts = [link.timeout, link.reset_timeout];
         ensure!(
-            timeouts.iter().all(|seconds| (0.001..=1e6).contains(seconds)),
+            timeouts
+                .iter()
+                .all(|seconds| (0.001..=1e6).contains(seconds)),
             "a time-out is 0.001 to 1000000 seconds"
         );
-        ensure!((1..=1024).contains(&link.children), "children must be from 1 to 1024");
+        ensure!(
+            (1..=1024).contains(&link.children),
+            "children must be from 1 to 1024"
+        );
         let (child, hello) = greet(&link, folder)?;
-        let idle = (1..link.children).map(|_| None).chain([Some(child)]).collect();
-        Ok(Self { link, hello, folder: folder.into(), idle: Mutex::new(idle), returned: Condvar::new() })
+        let idle = (1..link.children)
+            .map(|_| None)
+            .chain([Some(child)])
+            .collect();
+        Ok(Self {
+            link,
+            hello,
+            folder: folder.into(),
+            idle: Mutex::new(idle),
+            returned: Condvar::new(),
+        })
     }
 
     /// Waits for a free child and starts an episode. If that fails, the episode is over and has an error.
     pub fn reset(&self, episode: &str, seed: u64, rules: Rules) -> Remote<'_> {
-        let idle = self.returned.wait_while(self.idle(), |idle| idle.is_empty());
+        let idle = self
+            .returned
+            .wait_while(self.idle(), |idle| idle.is_empty());
         let child = idle.unwrap_or_else(PoisonError::into_inner).pop().flatten();
         let (state, menu, schema) = Default::default();
-        let mut remote = Remote { bridge: self, child, state, menu, schema, sent: 0, error: None };
+        let mut remote = Remote {
+            bridge: self,
+            child,
+            state,
+            menu,
+            schema,
+            sent: 0,
+            error: None,
+        };
         let Rules { frames, load } = rules;
-        let request =
-            json!({ "type": "reset", "episode": episode, "seed": seed as u32, "frames": frames, "load": load });
+        let request = json!({ "type": "reset", "episode": episode, "seed": seed as u32, "frames": frames, "load": load });
         remote.exchange(request, self.link.reset_timeout, None);
         remote
     }
 
     /// SHA-256 of the command, of the files in it and of what the child says of itself.
     pub fn digest(&self) -> Result<String> {
-        let files = self.link.command.iter().map(|word| self.folder.join(word)).filter(|path| path.is_file());
-        Ok(text::digest(&(&self.link.command, &self.hello, text::sha256_of_files(&files.collect::<Vec<_>>())?)))
+        let files = self
+            .link
+            .command
+            .iter()
+            .map(|word| self.folder.join(word))
+            .filter(|path| path.is_file());
+        Ok(text::digest(&(
+            &self.link.command,
+            &self.hello,
+            text::sha256_of_files(&files.collect::<Vec<_>>())?,
+        )))
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Option<Child>>> {
@@ -101,8 +133,15 @@ fn greet(link: &Link, folder: &Path) -> Result<(Child, Hello)> {
     let request = json!({ "type": "hello", "protocol": PROTOCOL });
     let hello: Value = child.ask(&request, Duration::from_secs_f64(link.reset_timeout))?;
     let protocol = &hello["protocol"];
-    ensure!(protocol == PROTOCOL, "the child speaks {protocol}, but this version speaks \"{PROTOCOL}\"");
-    Ok((child, serde_json::from_value(hello).context("the child's answer to \"hello\" is not as expected")?))
+    ensure!(
+        protocol == PROTOCOL,
+        "the child speaks {protocol}, but this version speaks \"{PROTOCOL}\""
+    );
+    Ok((
+        child,
+        serde_json::from_value(hello)
+            .context("the child's answer to \"hello\" is not as expected")?,
+    ))
 }
 
 /// One episode in a child.
@@ -125,14 +164,22 @@ impl Remote<'_> {
 
     /// `words` join the history unless the child reports a failure.
     fn exchange(&mut self, mut request: Value, seconds: f64, words: Option<String>) {
-        let Bridge { link, hello, folder, .. } = self.bridge;
+        let Bridge {
+            link,
+            hello,
+            folder,
+            ..
+        } = self.bridge;
         let mut exchange = || {
             ensure!(
                 self.sent <= link.max_steps,
                 "the episode is not over after max_steps, which is {}",
                 link.max_steps
             );
-            let mut child = self.child.take().map_or_else(|| greet(link, folder).map(|(child, _)| child), Ok)?;
+            let mut child = self
+                .child
+                .take()
+                .map_or_else(|| greet(link, folder).map(|(child, _)| child), Ok)?;
             request["number"] = child.asked.into();
             let state: State = child.ask(&request, Duration::from_secs_f64(seconds))?;
             let (number, answered) = (&request["number"], state.number);
@@ -140,9 +187,19 @@ impl Remote<'_> {
                 number == answered,
                 "the child answered request {answered} in place of {number}; send one line for each"
             );
-            ensure!(state.milestones >= self.state.milestones, "the child's count of milestones has fallen");
-            let steps = self.menu.steps.iter().chain(words.iter().filter(|_| state.failure.is_none())).cloned();
-            self.menu = state.menu(hello, steps.collect()).context("the child's state makes no sense")?;
+            ensure!(
+                state.milestones >= self.state.milestones,
+                "the child's count of milestones has fallen"
+            );
+            let steps = self
+                .menu
+                .steps
+                .iter()
+                .chain(words.iter().filter(|_| state.failure.is_none()))
+                .cloned();
+            self.menu = state
+                .menu(hello, steps.collect())
+                .context("the child's state makes no sense")?;
             (self.state, self.child, self.sent) = (state, Some(child), self.sent + 1);
             Ok(())
         };
@@ -174,23 +231,50 @@ impl Environment for Remote<'_> {
     }
 
     fn gathers(&self, action: &Action) -> bool {
-        self.menu.entries.iter().any(|entry| entry.action == *action && entry.gathers)
+        self.menu
+            .entries
+            .iter()
+            .any(|entry| entry.action == *action && entry.gathers)
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {
         let object = action.args.first().map(|object| object.number);
-        let (request, words) = match self.menu.entries.iter().find(|entry| entry.action == *action) {
+        let (request, words) = match self
+            .menu
+            .entries
+            .iter()
+            .find(|entry| entry.action == *action)
+        {
             _ if self.is_over() => return Err(Failure("the episode is over".into())),
-            Some(entry) => (json!({ "type": "act", "id": action.verb, "object": object }), entry.text.clone()),
-            None if StepId::returned_to(action).is_some() => {
-                (json!({ "type": "return", "step": object }), "walk back".into())
-            }
+            Some(entry) => (
+                json!({ "type": "act", "id": action.verb, "object": object }),
+                entry.text.clone(),
+            ),
+            None if StepId::returned_to(action).is_some() => (
+                json!({ "type": "return", "step": object }),
+                "walk back".into(),
+            ),
             None => return Err(Failure("that is not on the menu".into())),
         };
-        let clock = self.menu.situation.as_ref().map(|situation| format!(" at frame {}", situation.clock));
-        self.exchange(request, self.bridge.link.timeout, Some(words + &clock.unwrap_or_default()));
-        let failure = self.error.as_ref().map(|error| format!("{error:#}")).or(self.state.failure.clone());
-        failure.map_or_else(|| Ok(StepId(self.menu.steps.len() - 1)), |reason| Err(Failure(reason)))
+        let clock = self
+            .menu
+            .situation
+            .as_ref()
+            .map(|situation| format!(" at frame {}", situation.clock));
+        self.exchange(
+            request,
+            self.bridge.link.timeout,
+            Some(words + &clock.unwrap_or_default()),
+        );
+        let failure = self
+            .error
+            .as_ref()
+            .map(|error| format!("{error:#}"))
+            .or(self.state.failure.clone());
+        failure.map_or_else(
+            || Ok(StepId(self.menu.steps.len() - 1)),
+            |reason| Err(Failure(reason)),
+        )
     }
 
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {

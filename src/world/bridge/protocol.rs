@@ -74,30 +74,66 @@ pub struct Score {
 impl State {
     /// The menu, if the state makes sense.
     pub(super) fn menu(&self, hello: &Hello, steps: Vec<String>) -> Result<Menu> {
-        let Measures { transport_rate, efficiency, spl, ne } = self.score.measures;
+        let Measures {
+            transport_rate,
+            efficiency,
+            spl,
+            ne,
+        } = self.score.measures;
         ensure!(
             self.score.unknown.is_empty(),
             "the score has the unknown field `{}`",
             self.score.unknown.keys().join("`, `")
         );
-        ensure!(ne.is_none_or(|metres| metres >= 0.0), "ne cannot be negative");
-        let are_rates = [transport_rate, efficiency, spl].iter().flatten().all(|rate| (0.0..=1.0).contains(rate));
-        ensure!(are_rates, "transport_rate, efficiency and spl must be from 0 to 1");
+        ensure!(
+            ne.is_none_or(|metres| metres >= 0.0),
+            "ne cannot be negative"
+        );
+        let are_rates = [transport_rate, efficiency, spl]
+            .iter()
+            .flatten()
+            .all(|rate| (0.0..=1.0).contains(rate));
+        ensure!(
+            are_rates,
+            "transport_rate, efficiency and spl must be from 0 to 1"
+        );
         let menu = match &self.transport {
             Some(situation) => situation.clone().menu(steps),
             None => self.own_menu(hello, steps)?,
         };
-        ensure!(self.over || !menu.entries.is_empty(), "the menu is empty although the episode is not over");
-        ensure!(menu.entries.len() <= MAX_ENTRIES, "the menu has more than the limit of {MAX_ENTRIES} entries");
+        ensure!(
+            self.over || !menu.entries.is_empty(),
+            "the menu is empty although the episode is not over"
+        );
+        ensure!(
+            menu.entries.len() <= MAX_ENTRIES,
+            "the menu has more than the limit of {MAX_ENTRIES} entries"
+        );
         Ok(menu)
     }
 
     fn own_menu(&self, hello: &Hello, steps: Vec<String>) -> Result<Menu> {
-        let (ids, texts) = (self.menu.iter().map(|offer| &offer.id), self.menu.iter().map(|offer| offer.text.trim()));
-        ensure!(ids.clone().all_unique(), "two entries of the menu have the same id");
-        ensure!(texts.chain([""]).all_unique(), "each entry of the menu needs a text of its own");
-        let place = |id| ids.clone().position(|other| other == id).context("the proposal is not on the menu");
-        let entry = |Offer { id, text, gathers }: &Offer| Entry { gathers: *gathers, ..Entry::new(id, text.trim()) };
+        let (ids, texts) = (
+            self.menu.iter().map(|offer| &offer.id),
+            self.menu.iter().map(|offer| offer.text.trim()),
+        );
+        ensure!(
+            ids.clone().all_unique(),
+            "two entries of the menu have the same id"
+        );
+        ensure!(
+            texts.chain([""]).all_unique(),
+            "each entry of the menu needs a text of its own"
+        );
+        let place = |id| {
+            ids.clone()
+                .position(|other| other == id)
+                .context("the proposal is not on the menu")
+        };
+        let entry = |Offer { id, text, gathers }: &Offer| Entry {
+            gathers: *gathers,
+            ..Entry::new(id, text.trim())
+        };
         Ok(Menu {
             world: hello.world.clone(),
             briefing: hello.briefing.clone(),

@@ -57,7 +57,13 @@ impl<'a> Body<'a> {
             puts: 0,
             explored: vec![Explored::Not; scenario.map.floor.rooms.len()],
         };
-        let mut body = Self { scenario, state, rules, clock: 0, route: Vec::new() };
+        let mut body = Self {
+            scenario,
+            state,
+            rules,
+            clock: 0,
+            route: Vec::new(),
+        };
         body.spend(0);
         body
     }
@@ -84,7 +90,8 @@ impl<'a> Body<'a> {
     }
 
     pub fn is_over(&self) -> bool {
-        self.clock >= self.rules.frames || self.state.delivered.len() == self.scenario.targets().count()
+        self.clock >= self.rules.frames
+            || self.state.delivered.len() == self.scenario.targets().count()
     }
 
     /// The share of the targets that has been delivered.
@@ -94,19 +101,33 @@ impl<'a> Body<'a> {
 
     /// The area under the curve of that share over time.
     pub fn efficiency(&self) -> f64 {
-        let early = |&(_, frame): &(usize, u32)| (1.0 - f64::from(frame) / f64::from(self.rules.frames)).max(0.0);
-        self.state.delivered.iter().map(early).fold(0.0, |sum, x| sum + x) / self.scenario.targets().count() as f64
+        let early = |&(_, frame): &(usize, u32)| {
+            (1.0 - f64::from(frame) / f64::from(self.rules.frames)).max(0.0)
+        };
+        self.state
+            .delivered
+            .iter()
+            .map(early)
+            .fold(0.0, |sum, x| sum + x)
+            / self.scenario.targets().count() as f64
     }
 
     /// The things of a kind that have been seen and still lie there, in the order of sighting.
     pub fn known(&self, kind: Kind) -> impl Iterator<Item = usize> {
         let seen = self.state.seen.iter().copied();
-        seen.filter(move |thing| self.scenario.things[*thing].kind == kind && !self.state.taken.contains(thing))
+        seen.filter(move |thing| {
+            self.scenario.things[*thing].kind == kind && !self.state.taken.contains(thing)
+        })
     }
 
     /// How many hands hold a thing of this kind.
     pub fn holds(&self, kind: Kind) -> usize {
-        self.state.hands.iter().flatten().filter(|&&thing| self.scenario.things[thing].kind == kind).count()
+        self.state
+            .hands
+            .iter()
+            .flatten()
+            .filter(|&&thing| self.scenario.things[thing].kind == kind)
+            .count()
     }
 
     /// The targets in the container.
@@ -115,7 +136,11 @@ impl<'a> Body<'a> {
     }
 
     pub fn has_taken_all(&self) -> bool {
-        let taken = self.state.taken.iter().filter(|&&thing| self.scenario.things[thing].kind == Kind::Target);
+        let taken = self
+            .state
+            .taken
+            .iter()
+            .filter(|&&thing| self.scenario.things[thing].kind == Kind::Target);
         taken.count() == self.scenario.targets().count()
     }
 
@@ -125,14 +150,21 @@ impl<'a> Body<'a> {
         let (sin, cos) = (f64::from(self.state.heading) * PI / 12.0).sin_cos();
         move |cell| {
             let there = map.centre(cell);
-            let (ahead, away) = ((there[0] - here[0]) * sin + (there[1] - here[1]) * cos, distance(here, there));
-            range.contains(&away) && ahead >= away * FRAC_1_SQRT_2 - 1e-9 && map.is_clear(from, cell)
+            let (ahead, away) = (
+                (there[0] - here[0]) * sin + (there[1] - here[1]) * cos,
+                distance(here, there),
+            );
+            range.contains(&away)
+                && ahead >= away * FRAC_1_SQRT_2 - 1e-9
+                && map.is_clear(from, cell)
         }
     }
 
     /// One turn or step on the way to a cell. False if the agent is there.
     pub fn head_for(&mut self, goal: Cell) -> bool {
-        let Some((to, heading, frames)) = self.map().next(self.state.cell, self.state.heading, goal) else {
+        let Some((to, heading, frames)) =
+            self.map().next(self.state.cell, self.state.heading, goal)
+        else {
             return false;
         };
         match turn(self.state.heading, heading).signum() {
@@ -149,7 +181,8 @@ impl<'a> Body<'a> {
     pub fn approach(&mut self, thing: usize) -> bool {
         let thing = &self.scenario.things[thing];
         let reach = if thing.kind == Kind::Bed { 1.5 } else { 1.0 };
-        let is_there = self.room() == thing.room && distance(self.position(), thing.item.position) < reach;
+        let is_there =
+            self.room() == thing.room && distance(self.position(), thing.item.position) < reach;
         !is_there && self.head_for(thing.cell)
     }
 
@@ -162,7 +195,12 @@ impl<'a> Body<'a> {
     /// With the first free hand.
     pub fn grasp(&mut self, thing: usize) {
         let over = self.is_over();
-        if let Some(hand) = self.state.hands.iter_mut().find(|hand| hand.is_none() && !over) {
+        if let Some(hand) = self
+            .state
+            .hands
+            .iter_mut()
+            .find(|hand| hand.is_none() && !over)
+        {
             *hand = Some(thing);
             self.state.taken.push(thing);
             self.spend(GRASP_FRAMES);
@@ -173,7 +211,11 @@ impl<'a> Body<'a> {
     pub fn put_in(&mut self) {
         let is_target = |thing: &mut usize| self.scenario.things[*thing].kind == Kind::Target;
         if !self.is_over()
-            && let Some(target) = self.state.hands.iter_mut().find_map(|hand| hand.take_if(is_target))
+            && let Some(target) = self
+                .state
+                .hands
+                .iter_mut()
+                .find_map(|hand| hand.take_if(is_target))
         {
             self.state.contents.push(target);
             self.state.puts += 1;
@@ -201,18 +243,33 @@ impl<'a> Body<'a> {
             self.route.push(Visit(self.clock, here));
         }
         let (sees, sees_bed) = (self.sees(1.2..=5.0), self.sees(0.0..=10.0));
-        let State { hands, contents, delivered, seen, explored, .. } = &mut self.state;
+        let State {
+            hands,
+            contents,
+            delivered,
+            seen,
+            explored,
+            ..
+        } = &mut self.state;
         explored[room] = explored[room].max(Explored::Partly);
         let bed = &things[self.scenario.bed()];
         if room == bed.room && distance(here, bed.item.position) < DELIVERY {
             for &thing in hands.iter().flatten().chain(&*contents) {
-                if things[thing].kind == Kind::Target && delivered.iter().all(|&(other, _)| other != thing) {
+                if things[thing].kind == Kind::Target
+                    && delivered.iter().all(|&(other, _)| other != thing)
+                {
                     delivered.push((thing, self.clock));
                 }
             }
         }
         for (index, thing) in things.iter().enumerate() {
-            if !seen.contains(&index) && if thing.kind == Kind::Bed { sees_bed(thing.cell) } else { sees(thing.cell) } {
+            if !seen.contains(&index)
+                && if thing.kind == Kind::Bed {
+                    sees_bed(thing.cell)
+                } else {
+                    sees(thing.cell)
+                }
+            {
                 seen.push(index);
             }
         }

@@ -21,7 +21,16 @@ const FREE: u8 = b'.';
 /// Furniture can be crossed, so that everything is within reach, but a route shuns it.
 const FURNITURE_WEIGHT: u32 = 10;
 /// Clockwise from +z, 45 degrees apart.
-const DIRECTIONS: [(isize, isize); 8] = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)];
+const DIRECTIONS: [(isize, isize); 8] = [
+    (0, 1),
+    (1, 1),
+    (1, 0),
+    (1, -1),
+    (0, -1),
+    (-1, -1),
+    (-1, 0),
+    (-1, 1),
+];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -62,8 +71,9 @@ pub struct Map {
 
 /// An array alone would take the first two of TDW's three coordinates without a word.
 pub fn point<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Point, D::Error> {
-    let point =
-        Point::try_from(Vec::deserialize(deserializer)?).ok().filter(|point| point.iter().all(|x| x.abs() < 1e6));
+    let point = Point::try_from(Vec::deserialize(deserializer)?)
+        .ok()
+        .filter(|point| point.iter().all(|x| x.abs() < 1e6));
     point.ok_or_else(|| serde::de::Error::custom("a position is two numbers of metres, [x, z]"))
 }
 
@@ -78,22 +88,53 @@ impl Room {
 
     /// 0 inside.
     pub fn distance(&self, point: Point) -> f64 {
-        distance(point, [0, 1].map(|axis| point[axis].max(self.min[axis]).min(self.max[axis])))
+        distance(
+            point,
+            [0, 1].map(|axis| point[axis].max(self.min[axis]).min(self.max[axis])),
+        )
     }
 }
 
 impl Map {
     pub fn new(floor: Floor) -> Result<Self> {
         let cells = floor.grid.concat().into_bytes();
-        let width = floor.grid.iter().map(String::len).all_equal_value().ok().filter(|&width| width > 0);
+        let width = floor
+            .grid
+            .iter()
+            .map(String::len)
+            .all_equal_value()
+            .ok()
+            .filter(|&width| width > 0);
         let width = width.context("the rows of its grid must be of one length")?;
-        ensure!(cells.len() <= MAX_CELLS, "its grid has more than the limit of {MAX_CELLS} cells");
-        ensure!(floor.rooms.len() <= MAX_ROOMS, "it has more than the limit of {MAX_ROOMS} rooms");
-        ensure!(cells.iter().all(|cell| [WALL, FURNITURE, FREE].contains(cell)), "its grid may only hold #, o and .");
-        ensure!(floor.rooms.iter().any(|room| room.kind.is_some()), "it has no room with a kind");
+        ensure!(
+            cells.len() <= MAX_CELLS,
+            "its grid has more than the limit of {MAX_CELLS} cells"
+        );
+        ensure!(
+            floor.rooms.len() <= MAX_ROOMS,
+            "it has more than the limit of {MAX_ROOMS} rooms"
+        );
+        ensure!(
+            cells
+                .iter()
+                .all(|cell| [WALL, FURNITURE, FREE].contains(cell)),
+            "its grid may only hold #, o and ."
+        );
+        ensure!(
+            floor.rooms.iter().any(|room| room.kind.is_some()),
+            "it has no room with a kind"
+        );
         let is_box = |room: &Room| room.min[0] <= room.max[0] && room.min[1] <= room.max[1];
-        ensure!(floor.rooms.iter().all(is_box), "a room's min must not be above its max");
-        Ok(Self { fields: cells.iter().map(|_| OnceLock::new()).collect(), floor, width, cells })
+        ensure!(
+            floor.rooms.iter().all(is_box),
+            "a room's min must not be above its max"
+        );
+        Ok(Self {
+            fields: cells.iter().map(|_| OnceLock::new()).collect(),
+            floor,
+            width,
+            cells,
+        })
     }
 
     /// Column and row.
@@ -117,13 +158,22 @@ impl Map {
     }
 
     fn nearest(&self, point: Point, counts: fn(&Room) -> bool) -> usize {
-        let rooms = self.floor.rooms.iter().enumerate().filter(|(_, room)| counts(room));
-        rooms.min_by(|a, b| a.1.distance(point).total_cmp(&b.1.distance(point))).map_or(0, |(index, _)| index)
+        let rooms = self
+            .floor
+            .rooms
+            .iter()
+            .enumerate()
+            .filter(|(_, room)| counts(room));
+        rooms
+            .min_by(|a, b| a.1.distance(point).total_cmp(&b.1.distance(point)))
+            .map_or(0, |(index, _)| index)
     }
 
     /// The cells that can be entered.
     pub fn open_cells(&self) -> impl Iterator<Item = Cell> {
-        (0..self.cells.len()).filter(|&cell| self.cells[cell] != WALL).map(Cell)
+        (0..self.cells.len())
+            .filter(|&cell| self.cells[cell] != WALL)
+            .map(Cell)
     }
 
     pub fn is_free(&self, cell: Cell) -> bool {
@@ -133,9 +183,15 @@ impl Map {
     /// The nearest cell in the point's own room: a free one, or one that can at least be entered.
     pub fn snap(&self, point: Point, free: bool) -> Option<Cell> {
         let room = self.room(point);
-        let cells = self.open_cells().filter(|&cell| !free || self.is_free(cell));
-        let cells = cells.map(|cell| (distance(self.centre(cell), point), cell)).sorted_by(|a, b| a.0.total_cmp(&b.0));
-        cells.map(|(_, cell)| cell).find(|&cell| self.zone(cell) == room)
+        let cells = self
+            .open_cells()
+            .filter(|&cell| !free || self.is_free(cell));
+        let cells = cells
+            .map(|cell| (distance(self.centre(cell), point), cell))
+            .sorted_by(|a, b| a.0.total_cmp(&b.0));
+        cells
+            .map(|(_, cell)| cell)
+            .find(|&cell| self.zone(cell) == room)
     }
 
     /// Whether no wall lies between two cells.
@@ -143,7 +199,9 @@ impl Map {
         let [from, to] = [from, to].map(|cell| self.coordinates(cell).map(|x| x as f64));
         let samples = (4.0 * distance(from, to)).ceil();
         (1..samples as usize).all(|sample| {
-            let at = |axis: usize| (from[axis] + (to[axis] - from[axis]) * sample as f64 / samples + 0.5) as usize;
+            let at = |axis: usize| {
+                (from[axis] + (to[axis] - from[axis]) * sample as f64 / samples + 0.5) as usize
+            };
             self.cells[at(1) * self.width + at(0)] != WALL
         })
     }
@@ -152,7 +210,8 @@ impl Map {
     fn steps(&self, from: Cell) -> impl Iterator<Item = (Cell, u8, u32)> {
         let [x, z] = self.coordinates(from);
         let open = move |dx, dz| {
-            let cell = z.checked_add_signed(dz)? * self.width + x.checked_add_signed(dx).filter(|&x| x < self.width)?;
+            let cell = z.checked_add_signed(dz)? * self.width
+                + x.checked_add_signed(dx).filter(|&x| x < self.width)?;
             (*self.cells.get(cell)? != WALL).then_some(Cell(cell))
         };
         (0..).zip(DIRECTIONS).filter_map(move |(index, (dx, dz))| {
@@ -162,12 +221,19 @@ impl Map {
     }
 
     fn weight(&self, into: Cell) -> u32 {
-        if self.is_free(into) { 1 } else { FURNITURE_WEIGHT }
+        if self.is_free(into) {
+            1
+        } else {
+            FURNITURE_WEIGHT
+        }
     }
 
     fn field(&self, goal: Cell) -> &[u32] {
         self.fields[goal.0].get_or_init(|| {
-            let (mut field, mut queue) = (vec![u32::MAX; self.cells.len()], BinaryHeap::from([Reverse((0, goal))]));
+            let (mut field, mut queue) = (
+                vec![u32::MAX; self.cells.len()],
+                BinaryHeap::from([Reverse((0, goal))]),
+            );
             field[goal.0] = 0;
             while let Some(Reverse((cost, cell))) = queue.pop() {
                 for (from, _, frames) in self.steps(cell) {
@@ -192,7 +258,9 @@ impl Map {
         let best = |&(to, _, frames): &(Cell, u8, u32)| {
             field[to.0].checked_add(frames * self.weight(to)) == Some(field[from.0])
         };
-        self.steps(from).filter(best).min_by_key(|&(_, wanted, _)| turn(heading, wanted).abs())
+        self.steps(from)
+            .filter(best)
+            .min_by_key(|&(_, wanted, _)| turn(heading, wanted).abs())
     }
 
     /// The frames of walking and turning on the way to a cell.

@@ -97,14 +97,41 @@ impl Place {
 impl Situation {
     /// In the order of CoELA's menu.
     pub fn deeds(&self) -> Vec<Deed<'_>> {
-        let (held, boxed) = (self.hands.iter().flatten().count(), self.holds(Kind::Container));
-        let graspable = [(Kind::Target, !self.is_full()), (Kind::Container, held < 2 && !boxed)];
-        let grasps = graspable.into_iter().filter(|(_, can)| *can).flat_map(|(kind, _)| self.known(kind));
-        let put = (boxed && self.holds(Kind::Target) && self.contents.len() < CAPACITY).then_some(Deed::PutIn);
-        let deliver = self.known(Kind::Bed).next().filter(|_| held > 0).map(Deed::Deliver);
-        let others = self.rooms.iter().filter(|place| place.id != self.room).map(Deed::GoTo);
-        let explore = self.here().filter(|place| place.explored != Explored::Fully).map(Deed::Explore);
-        grasps.map(Deed::Grasp).chain(put).chain(deliver).chain(others).chain(explore).collect()
+        let (held, boxed) = (
+            self.hands.iter().flatten().count(),
+            self.holds(Kind::Container),
+        );
+        let graspable = [
+            (Kind::Target, !self.is_full()),
+            (Kind::Container, held < 2 && !boxed),
+        ];
+        let grasps = graspable
+            .into_iter()
+            .filter(|(_, can)| *can)
+            .flat_map(|(kind, _)| self.known(kind));
+        let put = (boxed && self.holds(Kind::Target) && self.contents.len() < CAPACITY)
+            .then_some(Deed::PutIn);
+        let deliver = self
+            .known(Kind::Bed)
+            .next()
+            .filter(|_| held > 0)
+            .map(Deed::Deliver);
+        let others = self
+            .rooms
+            .iter()
+            .filter(|place| place.id != self.room)
+            .map(Deed::GoTo);
+        let explore = self
+            .here()
+            .filter(|place| place.explored != Explored::Fully)
+            .map(Deed::Explore);
+        grasps
+            .map(Deed::Grasp)
+            .chain(put)
+            .chain(deliver)
+            .chain(others)
+            .chain(explore)
+            .collect()
     }
 
     pub fn here(&self) -> Option<&Place> {
@@ -121,7 +148,11 @@ impl Situation {
 
     /// The targets in the hands and the container.
     pub fn cargo(&self) -> impl Iterator<Item = &Known> {
-        self.hands.iter().flatten().chain(&self.contents).filter(|thing| thing.kind == Kind::Target)
+        self.hands
+            .iter()
+            .flatten()
+            .chain(&self.contents)
+            .filter(|thing| thing.kind == Kind::Target)
     }
 
     /// Whether no further target can be grasped as things are.

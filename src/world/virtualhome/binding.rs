@@ -21,12 +21,18 @@ impl Bindings {
     /// or else a fixture. An informed one takes the lowest in the room named last, or else the lowest of all.
     pub fn bind(&mut self, object: &Object, house: &Simulator, visible: &[bool]) -> Option<Ix> {
         let node = self.node(object).or_else(|| {
-            let unused = || house.all().filter(|&x| house.class(x) == object.class && self.own_name(x).is_none());
+            let unused = || {
+                house
+                    .all()
+                    .filter(|&x| house.class(x) == object.class && self.own_name(x).is_none())
+            };
             let outside = |room: Option<Ix>| move |&x: &Ix| house.room(x).ok() != room;
             let node = if self.informed.is_some() {
                 unused().min_by_key(outside(self.informed))?
             } else {
-                let in_the_open = unused().find(|&x| visible[x]).or_else(|| unused().find(|&x| !house.shut_in(x)));
+                let in_the_open = unused()
+                    .find(|&x| visible[x])
+                    .or_else(|| unused().find(|&x| !house.shut_in(x)));
                 // VirtualHome's houses put sinks inside closed counters, where no plan would think to look.
                 let fixtures = unused().filter(|&x| !house.portable(x));
                 in_the_open.or_else(|| fixtures.min_by_key(outside(house.room(house.me).ok())))?
@@ -34,16 +40,30 @@ impl Bindings {
             self.names.push((object.clone(), node));
             Some(node)
         })?;
-        self.informed = self.informed.map(|room| if house.things[node].is_room { node } else { room });
+        self.informed = self.informed.map(|room| {
+            if house.things[node].is_room {
+                node
+            } else {
+                room
+            }
+        });
         Some(node)
     }
 
     /// The plan's name for a node, or else a handle that says nothing of its id.
     pub fn name(&mut self, x: Ix, house: &Simulator) -> Object {
-        if let Some((object, _)) = self.names.iter().chain(&self.handles).find(|&&(_, node)| node == x) {
+        if let Some((object, _)) = self
+            .names
+            .iter()
+            .chain(&self.handles)
+            .find(|&&(_, node)| node == x)
+        {
             return object.clone();
         }
-        let mut handle = Object { class: house.class(x).into(), number: FIRST_HANDLE };
+        let mut handle = Object {
+            class: house.class(x).into(),
+            number: FIRST_HANDLE,
+        };
         while self.node(&handle).is_some() {
             handle.number += 1;
         }
@@ -53,18 +73,32 @@ impl Bindings {
 
     /// `the cup`, or `cup 2` where the plan calls it so.
     pub fn english(&self, x: Ix, house: &Simulator) -> String {
-        english(house.class(x), self.own_name(x).map_or(1, |object| object.number))
+        english(
+            house.class(x),
+            self.own_name(x).map_or(1, |object| object.number),
+        )
     }
 
     pub fn node(&self, object: &Object) -> Option<Ix> {
-        self.names.iter().chain(&self.handles).find(|(name, _)| name == object).map(|&(_, node)| node)
+        self.names
+            .iter()
+            .chain(&self.handles)
+            .find(|(name, _)| name == object)
+            .map(|&(_, node)| node)
     }
 
     fn own_name(&self, x: Ix) -> Option<&Object> {
-        self.names.iter().find(|&&(_, node)| node == x).map(|(object, _)| object)
+        self.names
+            .iter()
+            .find(|&&(_, node)| node == x)
+            .map(|(object, _)| object)
     }
 }
 
 pub(super) fn english(class: &str, number: u32) -> String {
-    if (2..FIRST_HANDLE).contains(&number) { format!("{class} {number}") } else { format!("the {class}") }
+    if (2..FIRST_HANDLE).contains(&number) {
+        format!("{class} {number}")
+    } else {
+        format!("the {class}")
+    }
 }

@@ -57,7 +57,12 @@ pub(super) struct Properties(u32);
 
 impl Properties {
     pub fn of(names: &[String]) -> Self {
-        Self(names.iter().filter_map(|name| position(name)).fold(0, |bits, at| bits | 1 << at))
+        Self(
+            names
+                .iter()
+                .filter_map(|name| position(name))
+                .fold(0, |bits, at| bits | 1 << at),
+        )
     }
 
     pub fn has(self, property: Property) -> bool {
@@ -66,7 +71,9 @@ impl Properties {
 }
 
 fn position(name: &str) -> Option<usize> {
-    PROPERTIES.iter().position(|known| known.eq_ignore_ascii_case(name))
+    PROPERTIES
+        .iter()
+        .position(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// The built-in class table, under the classes that a file declares as `cup = "grabbable recipient"`.
@@ -74,7 +81,8 @@ fn position(name: &str) -> Option<usize> {
 pub struct Classes(BTreeMap<String, Vec<String>>);
 
 static BUILT_IN: LazyLock<Classes> = LazyLock::new(|| {
-    let table = toml::from_str(include_str!("../../../suites/classes.toml")).expect("the class table is TOML");
+    let table = toml::from_str(include_str!("../../../suites/classes.toml"))
+        .expect("the class table is TOML");
     Classes::declare(&table).expect("the class table is valid")
 });
 
@@ -83,9 +91,15 @@ impl Classes {
         let mut classes = BTreeMap::new();
         for (class, words) in table {
             let mut properties = Vec::new();
-            for word in words.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()) {
+            for word in words
+                .split(|c: char| c.is_whitespace() || c == ',')
+                .filter(|word| !word.is_empty())
+            {
                 if position(word).is_none() {
-                    bail!("class {class} has the unknown property \"{word}\"; use {}", PROPERTIES.join(", "));
+                    bail!(
+                        "class {class} has the unknown property \"{word}\"; use {}",
+                        PROPERTIES.join(", ")
+                    );
                 }
                 properties.push(word.to_uppercase());
             }
@@ -109,7 +123,10 @@ impl Classes {
             (Property::HasSwitch, State::Off),
             (Property::HasPlug, State::PluggedIn),
         ];
-        let states = defaults.into_iter().filter(|&(property, _)| has.has(property)).map(|(_, state)| state);
+        let states = defaults
+            .into_iter()
+            .filter(|&(property, _)| has.has(property))
+            .map(|(_, state)| state);
         Ok(Node {
             id,
             class_name: class.into(),

@@ -30,7 +30,12 @@ const IN: usize = 1;
 impl Edges {
     pub fn new(nodes: usize) -> Self {
         let words = nodes.div_ceil(64);
-        Self { nodes, words, bits: vec![0; 2 * Relation::ALL.len() * nodes * words], flips: None }
+        Self {
+            nodes,
+            words,
+            bits: vec![0; 2 * Relation::ALL.len() * nodes * words],
+            flips: None,
+        }
     }
 
     pub fn targets(&self, from: Ix, relation: Relation) -> Row<'_> {
@@ -82,8 +87,16 @@ impl Edges {
 
     /// Ends the watch, and returns the edges that were added and those that were removed, sorted.
     pub fn changes(&mut self) -> (Vec<Edge>, Vec<Edge>) {
-        let flips = self.flips.take().into_iter().flatten().sorted_unstable().dedup_with_count();
-        let changed = flips.filter(|(count, _)| count % 2 == 1).map(|(_, edge)| edge);
+        let flips = self
+            .flips
+            .take()
+            .into_iter()
+            .flatten()
+            .sorted_unstable()
+            .dedup_with_count();
+        let changed = flips
+            .filter(|(count, _)| count % 2 == 1)
+            .map(|(_, edge)| edge);
         changed.partition(|&(from, relation, to)| self.has(from, relation, to))
     }
 
@@ -91,7 +104,10 @@ impl Edges {
     pub fn without(&self, other: &Self) -> Vec<Edge> {
         let mut edges = Vec::new();
         let outgoing = self.bits[..self.bits.len() / 2].iter().zip(&other.bits);
-        for (at, (ours, theirs)) in outgoing.enumerate().filter(|(_, (ours, theirs))| ours != theirs) {
+        for (at, (ours, theirs)) in outgoing
+            .enumerate()
+            .filter(|(_, (ours, theirs))| ours != theirs)
+        {
             let row = at / self.words;
             let (relation, from) = (Relation::ALL[row / self.nodes], row % self.nodes);
             edges.extend(ones(at % self.words, ours & !theirs).map(|to| (from, relation, to)));
@@ -101,7 +117,8 @@ impl Edges {
     }
 
     fn row(&self, direction: usize, relation: Relation, node: Ix) -> Range<usize> {
-        let start = ((direction * Relation::ALL.len() + relation as usize) * self.nodes + node) * self.words;
+        let start = ((direction * Relation::ALL.len() + relation as usize) * self.nodes + node)
+            * self.words;
         start..start + self.words
     }
 
@@ -118,7 +135,11 @@ impl Edges {
     fn drain(&mut self, direction: usize, relation: Relation, node: Ix) {
         for (word, at) in self.row(direction, relation, node).enumerate() {
             for other in ones(word, self.bits[at]) {
-                let (from, to) = if direction == OUT { (node, other) } else { (other, node) };
+                let (from, to) = if direction == OUT {
+                    (node, other)
+                } else {
+                    (other, node)
+                };
                 self.flip(from, relation, to);
             }
         }
@@ -128,7 +149,10 @@ impl Edges {
 impl Row<'_> {
     /// Lowest first.
     pub fn iter(self) -> impl Iterator<Item = Ix> {
-        self.0.iter().enumerate().flat_map(|(word, &bits)| ones(word, bits))
+        self.0
+            .iter()
+            .enumerate()
+            .flat_map(|(word, &bits)| ones(word, bits))
     }
 
     pub fn is_empty(self) -> bool {

@@ -106,7 +106,9 @@ impl Effect {
 impl Simulator {
     fn grab(&mut self, x: Ix) -> Result<(), Fault> {
         let (me, hand, room) = (self.me, self.free_hand()?, self.room(self.me)?);
-        let origin = self.support(x).or_else(|| Some((Close, self.neighbours(x, Close).next()?)));
+        let origin = self
+            .support(x)
+            .or_else(|| Some((Close, self.neighbours(x, Close).next()?)));
         self.edges.cut(x, [On, Inside, Close]);
         self.edges.link(me, x);
         self.edges.add(me, hand, x);

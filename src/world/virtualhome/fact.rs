@@ -16,25 +16,36 @@ impl Fact {
     pub fn holds(self, house: &Simulator) -> bool {
         match self {
             Self::State(id, state) => house.index(id).is_some_and(|x| house.is(x, state)),
-            Self::Edge(from, relation, to) => house.index(from).zip(house.index(to)).is_some_and(|(from, to)| {
-                let resting = from != house.me || relation != Relation::On || house.seat == Some(to);
-                resting && house.edges.has(from, relation, to)
-            }),
+            Self::Edge(from, relation, to) => {
+                house
+                    .index(from)
+                    .zip(house.index(to))
+                    .is_some_and(|(from, to)| {
+                        let resting =
+                            from != house.me || relation != Relation::On || house.seat == Some(to);
+                        resting && house.edges.has(from, relation, to)
+                    })
+            }
         }
     }
 
     /// The same fact, whichever hand it is about.
     pub fn either_hand(self) -> Self {
-        if let Self::Edge(from, Relation::HoldsLh, to) = self { Self::Edge(from, Relation::HoldsRh, to) } else { self }
+        if let Self::Edge(from, Relation::HoldsLh, to) = self {
+            Self::Edge(from, Relation::HoldsRh, to)
+        } else {
+            self
+        }
     }
 
     /// Whether some verb could make it true of objects of these kinds. It takes no account of what is in the way.
     pub fn is_attainable(self, house: &Simulator) -> bool {
         match self {
             Self::State(id, state) => house.index(id).is_some_and(|x| can_become(house, x, state)),
-            Self::Edge(from, relation, to) => {
-                house.index(from).zip(house.index(to)).is_some_and(|(from, to)| can_relate(house, from, relation, to))
-            }
+            Self::Edge(from, relation, to) => house
+                .index(from)
+                .zip(house.index(to))
+                .is_some_and(|(from, to)| can_relate(house, from, relation, to)),
         }
     }
 }
@@ -45,24 +56,37 @@ impl Simulator {
     pub fn changes(&self, start: &Self) -> Vec<Fact> {
         let id = |x: Ix| self.things[x].id;
         let dropped = |x| start.support(x).is_some() && self.support(x).is_none() && !self.holds(x);
-        let edges = self.edges.without(&start.edges).into_iter().filter(|&(_, relation, to)| match relation {
-            Relation::On | Relation::Inside => !self.things[to].is_room,
-            _ => matches!(relation, Relation::HoldsLh | Relation::HoldsRh),
-        });
-        let on_floors =
-            self.all().filter(|&x| dropped(x)).filter_map(|x| Some((x, Relation::Inside, self.room(x).ok()?)));
-        let edges = edges.chain(on_floors).map(|(from, relation, to)| Fact::Edge(id(from), relation, id(to)));
+        let edges =
+            self.edges.without(&start.edges).into_iter().filter(
+                |&(_, relation, to)| match relation {
+                    Relation::On | Relation::Inside => !self.things[to].is_room,
+                    _ => matches!(relation, Relation::HoldsLh | Relation::HoldsRh),
+                },
+            );
+        let on_floors = self
+            .all()
+            .filter(|&x| dropped(x))
+            .filter_map(|x| Some((x, Relation::Inside, self.room(x).ok()?)));
+        let edges = edges
+            .chain(on_floors)
+            .map(|(from, relation, to)| Fact::Edge(id(from), relation, id(to)));
         let states = super::script::states_gained(self, &start.states, &self.states)
             .into_iter()
             .map(|(id, state)| Fact::State(id, state));
-        states.chain(edges).filter(|fact| fact.holds(self)).collect()
+        states
+            .chain(edges)
+            .filter(|fact| fact.holds(self))
+            .collect()
     }
 }
 
 fn can_become(house: &Simulator, x: Ix, state: State) -> bool {
     match state {
         State::Sitting | State::Lying => {
-            x == house.me && house.all().any(|seat| Effect::Rest(state).suits(house, seat))
+            x == house.me
+                && house
+                    .all()
+                    .any(|seat| Effect::Rest(state).suits(house, seat))
         }
         State::Clean => true,
         _ => Effect::Set(state).suits(house, x) && house.is(x, state.opposite()),
@@ -76,13 +100,15 @@ fn can_relate(house: &Simulator, from: Ix, relation: Relation, to: Ix) -> bool {
         Relation::HoldsLh | Relation::HoldsRh => from == house.me && house.portable(to),
         Relation::Facing => from == house.me,
         Relation::Close => from == house.me || house.portable(from) || house.portable(to),
-        Relation::On if from == house.me => {
-            [State::Sitting, State::Lying].into_iter().any(|posture| Effect::Rest(posture).suits(house, to))
-        }
+        Relation::On if from == house.me => [State::Sitting, State::Lying]
+            .into_iter()
+            .any(|posture| Effect::Rest(posture).suits(house, to)),
         Relation::Inside if from == house.me => house.things[to].is_room,
         Relation::On => house.portable(from) && (to != house.me || Effect::Wear.suits(house, from)),
         Relation::Inside => {
-            let opens = !house.has(to, Property::CanOpen) || house.is(to, State::Open) || house.is(to, State::Closed);
+            let opens = !house.has(to, Property::CanOpen)
+                || house.is(to, State::Open)
+                || house.is(to, State::Closed);
             house.portable(from) && opens
         }
     }

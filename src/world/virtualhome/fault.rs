@@ -72,17 +72,32 @@ impl Fault {
             Self::Already(posture) => format!("{me} is {posture}"),
             Self::Standing => format!("{me} is not sitting"),
             Self::NotResting => format!("{me} is not lying or sitting"),
-            Self::OtherRoom { here, there } => format!("char room {} is not node room {}", name(here), name(there)),
-            Self::NoPath { here, there } => format!("No path between between {} and {}", name(here), name(there)),
+            Self::OtherRoom { here, there } => {
+                format!("char room {} is not node room {}", name(here), name(there))
+            }
+            Self::NoPath { here, there } => {
+                format!("No path between between {} and {}", name(here), name(there))
+            }
             Self::Doors { doors, here, there } => {
                 let doors = doors.iter().map(name).collect::<Vec<_>>().join(", ");
-                format!("Door(s) {doors} between {} and {} is (are) closed", name(here), name(there))
+                format!(
+                    "Door(s) {doors} between {} and {} is (are) closed",
+                    name(here),
+                    name(there)
+                )
             }
             Self::Unreached(x, cause) => {
-                return format!("{},{}", cause.reference(house, action), Self::Far(*x).reference(house, action));
+                return format!(
+                    "{},{}",
+                    cause.reference(house, action),
+                    Self::Far(*x).reference(house, action)
+                );
             }
         };
-        let shouted = Action { verb: action.verb.to_uppercase(), args: action.args.clone() };
+        let shouted = Action {
+            verb: action.verb.to_uppercase(),
+            args: action.args.clone(),
+        };
         format!("{message} when executing \"{shouted} [1]\"")
     }
 
@@ -98,7 +113,9 @@ impl Fault {
             Self::NotWorn(x) => format!("you are not wearing {}", name(x)),
             Self::NotOpen(x) => format!("{} is not open", name(x)),
             Self::ShutIn(x) => format!("{} is inside something closed", name(x)),
-            Self::NotFaced(x) | Self::NotFacedFromSeat(x) => format!("you are not facing {}", name(x)),
+            Self::NotFaced(x) | Self::NotFacedFromSeat(x) => {
+                format!("you are not facing {}", name(x))
+            }
             Self::Crowded(x) => format!("there is no room on {}", name(x)),
             Self::NoFoodOn(x) => format!("there is no food on {}", name(x)),
             Self::HandsFull => "you have no free hand".into(),
@@ -119,5 +136,11 @@ impl Fault {
 /// Adds the capital and the full stop.
 pub(super) fn sentence(clause: &str) -> String {
     let mut letters = clause.chars();
-    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).chain(['.']).collect()
+    letters
+        .next()
+        .map(|first| first.to_ascii_uppercase())
+        .into_iter()
+        .chain(letters)
+        .chain(['.'])
+        .collect()
 }

@@ -83,7 +83,11 @@ impl Graph {
     pub fn load(path: &Path) -> Result<Self> {
         let text = text::read(path)?;
         let parse = || -> Result<Self> {
-            let graph = if text::is_json(path, &text) { Self::from_json(&text)? } else { house::parse(&text)? };
+            let graph = if text::is_json(path, &text) {
+                Self::from_json(&text)?
+            } else {
+                house::parse(&text)?
+            };
             Simulator::new(&graph)?;
             Ok(graph)
         };
@@ -98,9 +102,18 @@ impl Graph {
             edges: Option<Vec<Edge>>,
             init_graph: Option<Graph>,
         }
-        let File { nodes, edges, init_graph } = serde_json::from_str(text).context("not a VirtualHome graph")?;
-        let graph = nodes.zip(edges).map(|(nodes, edges)| Self { nodes, edges }).or(init_graph);
-        Ok(graph.context("not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`")?.tidied())
+        let File {
+            nodes,
+            edges,
+            init_graph,
+        } = serde_json::from_str(text).context("not a VirtualHome graph")?;
+        let graph = nodes
+            .zip(edges)
+            .map(|(nodes, edges)| Self { nodes, edges })
+            .or(init_graph);
+        Ok(graph
+            .context("not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`")?
+            .tidied())
     }
 
     pub fn patched(&self, setup: &Setup) -> Result<Self> {
@@ -112,10 +125,19 @@ impl Graph {
         for &(id, state) in &setup.states_added {
             graph.states_mut(id)?.push(state);
         }
-        let mut removed: Vec<_> = setup.edges_removed.iter().copied().map(Edge::from).collect();
+        let mut removed: Vec<_> = setup
+            .edges_removed
+            .iter()
+            .copied()
+            .map(Edge::from)
+            .collect();
         removed.sort_unstable();
-        graph.edges.retain(|edge| removed.binary_search(edge).is_err());
-        graph.edges.extend(setup.edges_added.iter().copied().map(Edge::from));
+        graph
+            .edges
+            .retain(|edge| removed.binary_search(edge).is_err());
+        graph
+            .edges
+            .extend(setup.edges_added.iter().copied().map(Edge::from));
         Ok(graph.tidied())
     }
 
@@ -124,10 +146,17 @@ impl Graph {
         let only = |of: &Self, without: &Self| {
             let known: FxHashSet<_> = without.edges.iter().collect();
             let edges = of.edges.iter().filter(|edge| !known.contains(edge));
-            edges.map(|edge| (edge.from_id, edge.relation_type, edge.to_id)).collect()
+            edges
+                .map(|edge| (edge.from_id, edge.relation_type, edge.to_id))
+                .collect()
         };
         Setup {
-            nodes_added: other.nodes.iter().filter(|node| self.node(node.id) != Some(node)).cloned().collect(),
+            nodes_added: other
+                .nodes
+                .iter()
+                .filter(|node| self.node(node.id) != Some(node))
+                .cloned()
+                .collect(),
             edges_removed: only(self, other),
             edges_added: only(other, self),
             ..Setup::default()
@@ -136,8 +165,13 @@ impl Graph {
 
     /// Sorted, without repeats (the last node of an id wins), and with classes spelled as in plans.
     pub(super) fn tidied(mut self) -> Self {
-        self.nodes =
-            self.nodes.into_iter().map(|node| (node.id, node)).collect::<BTreeMap<_, _>>().into_values().collect();
+        self.nodes = self
+            .nodes
+            .into_iter()
+            .map(|node| (node.id, node))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect();
         for node in &mut self.nodes {
             node.class_name = class_name(&node.class_name);
             node.states.sort_unstable();
@@ -154,12 +188,17 @@ impl Graph {
 
     /// The ids of a class's objects.
     pub fn ids_of(&self, class: &str) -> impl Iterator<Item = u32> {
-        self.nodes.iter().filter(move |node| node.class_name == class).map(|node| node.id)
+        self.nodes
+            .iter()
+            .filter(move |node| node.class_name == class)
+            .map(|node| node.id)
     }
 
     pub(super) fn states_mut(&mut self, id: u32) -> Result<&mut Vec<State>> {
         let node = self.nodes.iter_mut().rfind(|node| node.id == id);
-        Ok(&mut node.with_context(|| format!("a state is set on node {id}, which is not in the house"))?.states)
+        Ok(&mut node
+            .with_context(|| format!("a state is set on node {id}, which is not in the house"))?
+            .states)
     }
 }
 
@@ -171,19 +210,32 @@ impl Node {
 
 impl From<(u32, Relation, u32)> for Edge {
     fn from((from_id, relation_type, to_id): (u32, Relation, u32)) -> Self {
-        Self { from_id, relation_type, to_id }
+        Self {
+            from_id,
+            relation_type,
+            to_id,
+        }
     }
 }
 
 impl Relation {
-    pub(super) const ALL: [Self; 7] =
-        [Self::Between, Self::Close, Self::Facing, Self::HoldsLh, Self::HoldsRh, Self::Inside, Self::On];
+    pub(super) const ALL: [Self; 7] = [
+        Self::Between,
+        Self::Close,
+        Self::Facing,
+        Self::HoldsLh,
+        Self::HoldsRh,
+        Self::Inside,
+        Self::On,
+    ];
 }
 
 impl State {
     pub(super) const ALL: [Self; 10] = {
         use State::*;
-        [Clean, Closed, Dirty, Lying, Off, On, Open, PluggedIn, PluggedOut, Sitting]
+        [
+            Clean, Closed, Dirty, Lying, Off, On, Open, PluggedIn, PluggedOut, Sitting,
+        ]
     };
 
     /// The state that this one replaces.
@@ -211,7 +263,18 @@ impl State {
 /// The word for a state in house files and observations.
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let words = ["clean", "closed", "dirty", "lying", "off", "on", "open", "plugged_in", "unplugged", "sitting"];
+        let words = [
+            "clean",
+            "closed",
+            "dirty",
+            "lying",
+            "off",
+            "on",
+            "open",
+            "plugged_in",
+            "unplugged",
+            "sitting",
+        ];
         f.write_str(words[*self as usize])
     }
 }

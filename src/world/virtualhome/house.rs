@@ -14,10 +14,19 @@ use crate::world::class_name;
 pub const DEFAULT_HOUSE: &str = "cottage";
 
 const BUILT_IN: [(&str, &str); 4] = [
-    (DEFAULT_HOUSE, include_str!("../../../suites/houses/cottage.toml")),
+    (
+        DEFAULT_HOUSE,
+        include_str!("../../../suites/houses/cottage.toml"),
+    ),
     ("flat", include_str!("../../../suites/houses/flat.toml")),
-    ("townhouse", include_str!("../../../suites/houses/townhouse.toml")),
-    ("farmhouse", include_str!("../../../suites/houses/farmhouse.toml")),
+    (
+        "townhouse",
+        include_str!("../../../suites/houses/townhouse.toml"),
+    ),
+    (
+        "farmhouse",
+        include_str!("../../../suites/houses/farmhouse.toml"),
+    ),
 ];
 
 /// The names of the built-in houses.
@@ -31,7 +40,11 @@ pub fn house(name_or_path: &str) -> Result<Graph> {
         return parse(text);
     }
     let path = Path::new(name_or_path);
-    ensure!(path.exists(), "there is no house \"{name_or_path}\"; give a file or one of {}", house_names().join(", "));
+    ensure!(
+        path.exists(),
+        "there is no house \"{name_or_path}\"; give a file or one of {}",
+        house_names().join(", ")
+    );
     Graph::load(path)
 }
 
@@ -55,8 +68,16 @@ pub(super) fn parse(text: &str) -> Result<Graph> {
     let classes = Classes::declare(&file.classes)?;
     let names: Vec<_> = file.rooms.keys().map(|name| class_name(name)).collect();
     let room = |name: &str| {
-        let id = (1..).zip(&names).find(|(_, known)| **known == class_name(name)).map(|(id, _)| id);
-        id.with_context(|| format!("there is no room \"{name}\"; [rooms] has {}", names.join(", ")))
+        let id = (1..)
+            .zip(&names)
+            .find(|(_, known)| **known == class_name(name))
+            .map(|(id, _)| id);
+        id.with_context(|| {
+            format!(
+                "there is no room \"{name}\"; [rooms] has {}",
+                names.join(", ")
+            )
+        })
     };
     let bare = |id, class: &str, category: Option<&str>| Node {
         id,
@@ -65,47 +86,91 @@ pub(super) fn parse(text: &str) -> Result<Graph> {
         properties: Vec::new(),
         states: Vec::new(),
     };
-    let mut graph =
-        Graph { nodes: (1..).zip(&names).map(|(id, name)| bare(id, name, Some(ROOMS))).collect(), edges: Vec::new() };
+    let mut graph = Graph {
+        nodes: (1..)
+            .zip(&names)
+            .map(|(id, name)| bare(id, name, Some(ROOMS)))
+            .collect(),
+        edges: Vec::new(),
+    };
     let (me, start) = (names.len() as u32 + 1, room(&file.start).context("start")?);
     graph.nodes.push(bare(me, CHARACTER, None));
     graph.place(me, Relation::Inside, start)?;
 
     if file.doors.is_empty() && file.closed_doors.is_empty() {
-        let others = names.iter().filter(|name| **name != class_name(&file.start));
-        file.doors = others.map(|name| [name.clone(), file.start.clone()]).collect();
+        let others = names
+            .iter()
+            .filter(|name| **name != class_name(&file.start));
+        file.doors = others
+            .map(|name| [name.clone(), file.start.clone()])
+            .collect();
     }
-    for (doors, state) in [(&file.doors, State::Open), (&file.closed_doors, State::Closed)] {
+    for (doors, state) in [
+        (&file.doors, State::Open),
+        (&file.closed_doors, State::Closed),
+    ] {
         for [a, b] in doors {
             let (a, b) = (room(a).context("doors")?, room(b).context("doors")?);
-            ensure!(a != b, "a door joins the {} to itself; name two rooms", names[a as usize - 1]);
+            ensure!(
+                a != b,
+                "a door joins the {} to itself; name two rooms",
+                names[a as usize - 1]
+            );
             let door = graph.create("door", &classes)?;
             graph.place(door, Relation::Inside, a)?;
             graph.set_states(door, &[state])?;
-            graph.edges.extend([a, b].map(|room| Edge::from((door, Relation::Between, room))));
+            graph
+                .edges
+                .extend([a, b].map(|room| Edge::from((door, Relation::Between, room))));
         }
     }
     for (id, (name, phrases)) in (1..).zip(&file.rooms) {
-        let has_door = graph.edges.iter().any(|edge| edge.relation_type == Relation::Between && edge.to_id == id);
-        ensure!(has_door || names.len() == 1, "the {name} has no door; add it to `doors`");
+        let has_door = graph
+            .edges
+            .iter()
+            .any(|edge| edge.relation_type == Relation::Between && edge.to_id == id);
+        ensure!(
+            has_door || names.len() == 1,
+            "the {name} has no door; add it to `doors`"
+        );
         let first = graph.nodes.len();
         for text in phrases {
             let add = |phrase| furnish(&mut graph, &phrase, &classes, id, first);
-            Phrase::parse(text).and_then(add).with_context(|| format!("room {name}, \"{text}\""))?;
+            Phrase::parse(text)
+                .and_then(add)
+                .with_context(|| format!("room {name}, \"{text}\""))?;
         }
     }
     Ok(graph.tidied())
 }
 
 /// Adds a phrase's objects to a room, whose contents so far start at node `first`.
-fn furnish(graph: &mut Graph, phrase: &Phrase, classes: &Classes, room: u32, first: usize) -> Result<()> {
-    let Count::Some(count) = phrase.count else { bail!("\"every\" belongs in tasks; give a number") };
+fn furnish(
+    graph: &mut Graph,
+    phrase: &Phrase,
+    classes: &Classes,
+    room: u32,
+    first: usize,
+) -> Result<()> {
+    let Count::Some(count) = phrase.count else {
+        bail!("\"every\" belongs in tasks; give a number")
+    };
     let (relation, support) = match &phrase.place {
         None => (Relation::Inside, room),
         Some(place) => {
-            ensure!(place.room.is_none(), "a room's list names no rooms; remove the last \"in\"");
-            let support = graph.nodes[first..].iter().rfind(|node| node.class_name == place.class);
-            let missing = || format!("no {} comes before it in this room; list one first", place.class);
+            ensure!(
+                place.room.is_none(),
+                "a room's list names no rooms; remove the last \"in\""
+            );
+            let support = graph.nodes[first..]
+                .iter()
+                .rfind(|node| node.class_name == place.class);
+            let missing = || {
+                format!(
+                    "no {} comes before it in this room; list one first",
+                    place.class
+                )
+            };
             (place.relation, support.with_context(missing)?.id)
         }
     };

@@ -48,8 +48,14 @@ impl Household {
     pub fn new(graph: &Graph) -> Result<Self> {
         let house = Simulator::new(graph)?;
         let classes = |rooms: bool| {
-            let nodes = house.all().filter(|&x| x != house.me && house.things[x].is_room == rooms);
-            nodes.map(|x| house.class(x).to_owned()).collect::<BTreeSet<_>>().into_iter().collect()
+            let nodes = house
+                .all()
+                .filter(|&x| x != house.me && house.things[x].is_room == rooms);
+            nodes
+                .map(|x| house.class(x).to_owned())
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .collect()
         };
         let mut household = Self {
             schema: Schema {
@@ -80,7 +86,11 @@ impl Household {
     /// The actions that make `facts` true, with a handle for each object, seen or not. It gives the goals away.
     pub fn wishes(&mut self, facts: &[Fact]) -> Vec<Action> {
         let steps = mechanics::causes(&self.house, facts).into_iter();
-        steps.filter_map(|(effect, nodes)| self.action(effect, nodes.into_iter().map(Operand::Seen), &[])).collect()
+        steps
+            .filter_map(|(effect, nodes)| {
+                self.action(effect, nodes.into_iter().map(Operand::Seen), &[])
+            })
+            .collect()
     }
 
     /// `own` are the objects of the action that the operands were worked out for.
@@ -95,7 +105,10 @@ impl Household {
             Operand::Seen(x) => self.bindings.name(x, &self.house),
             Operand::Any(class) => Object { class, number: 1 },
         };
-        Some(Action { verb: Rule::causing(effect)?.name.into(), args: operands.into_iter().map(name).collect() })
+        Some(Action {
+            verb: Rule::causing(effect)?.name.into(),
+            args: operands.into_iter().map(name).collect(),
+        })
     }
 
     /// The verbs of the successful steps, for scoring.
@@ -114,7 +127,11 @@ impl Household {
     }
 
     fn step_line(&mut self, line: &Line) -> Result<StepId, Failure> {
-        let Attempt { nodes, outcome: Err(fault) } = self.attempt(line) else {
+        let Attempt {
+            nodes,
+            outcome: Err(fault),
+        } = self.attempt(line)
+        else {
             return Ok(StepId(self.history.len() - 1));
         };
         if let Fault::Doors { doors, .. } = &fault {
@@ -125,8 +142,11 @@ impl Household {
 
     fn failure(&self, fault: &Fault, line: &Line, nodes: &[Option<Ix>]) -> Failure {
         let objects = line.action.args.iter().zip(&line.node_ids);
-        let objects: Vec<_> =
-            objects.map(|(object, id)| english(&object.class, if id.is_some() { 1 } else { object.number })).collect();
+        let objects: Vec<_> = objects
+            .map(|(object, id)| {
+                english(&object.class, if id.is_some() { 1 } else { object.number })
+            })
+            .collect();
         let name = |x| match nodes.iter().position(|&node| node == Some(x)) {
             Some(at) => objects[at].clone(),
             None => self.bindings.english(x, &self.house),
@@ -153,7 +173,9 @@ impl Household {
 
     fn act(&mut self, action: &Action, nodes: &[Option<Ix>]) -> Outcome {
         let rule = Rule::of(action)?;
-        let nodes = self.house.operands(rule, action, |at| nodes.get(at).copied().flatten())?;
+        let nodes = self
+            .house
+            .operands(rule, action, |at| nodes.get(at).copied().flatten())?;
         let x = nodes[0];
         let undo = Undo::before(rule.effect, &self.house, x, self.spot);
         let before = [x, self.house.me].map(|x| self.condition(x));
@@ -173,8 +195,16 @@ impl Household {
     }
 
     fn condition(&self, x: Ix) -> Condition {
-        let supports = self.house.neighbours(x, Relation::On).chain(self.house.neighbours(x, Relation::Inside));
-        (x, self.house.states[x], self.house.holds(x), supports.collect())
+        let supports = self
+            .house
+            .neighbours(x, Relation::On)
+            .chain(self.house.neighbours(x, Relation::Inside));
+        (
+            x,
+            self.house.states[x],
+            self.house.holds(x),
+            supports.collect(),
+        )
     }
 
     fn look_around(&mut self) {
@@ -199,11 +229,15 @@ impl Environment for Household {
 
     fn sights(&mut self) -> Vec<(Object, Sight)> {
         let (house, view) = (&self.house, View::new(&self.house, &self.bindings));
-        let things = house.all().filter(|&x| x != house.me && !house.things[x].is_room);
+        let things = house
+            .all()
+            .filter(|&x| x != house.me && !house.things[x].is_room);
         let mut seen: Vec<_> = things.filter_map(|x| Some((x, view.sight(x)?))).collect();
         // The order of nodes would tell which objects a suite has added.
         seen.sort_by_key(|&(x, _)| house.class(x));
-        seen.into_iter().map(|(x, sight)| (self.bindings.name(x, house), sight)).collect()
+        seen.into_iter()
+            .map(|(x, sight)| (self.bindings.name(x, house), sight))
+            .collect()
     }
 
     fn affords(&self, verb: &str, position: usize, class: &str) -> bool {
@@ -212,13 +246,18 @@ impl Environment for Household {
     }
 
     fn need(&mut self, action: &Action) -> Need {
-        match mechanics::next(&self.house, &View::new(&self.house, &self.bindings), self.door, action) {
+        match mechanics::next(
+            &self.house,
+            &View::new(&self.house, &self.bindings),
+            self.door,
+            action,
+        ) {
             Step::Met => Need::Met,
             Step::Ready => Need::Nothing,
             Step::Never(fault) => Need::Never(self.failure(&fault, &action.clone().into(), &[])),
-            Step::First(effect, operands) => {
-                self.action(effect, operands, &action.args).map_or(Need::Nothing, Need::First)
-            }
+            Step::First(effect, operands) => self
+                .action(effect, operands, &action.args)
+                .map_or(Need::Nothing, Need::First),
         }
     }
 
@@ -227,10 +266,17 @@ impl Environment for Household {
     }
 
     fn inverse(&mut self, step: StepId) -> Option<Vec<Action>> {
-        let steps = self.history.get(step.0)?.1.rehearse(&self.house, self.spot)?;
+        let steps = self
+            .history
+            .get(step.0)?
+            .1
+            .rehearse(&self.house, self.spot)?;
         let actions = steps.into_iter().map(|(verb, nodes)| Action {
             verb: verb.into(),
-            args: nodes.into_iter().map(|x| self.bindings.name(x, &self.house)).collect(),
+            args: nodes
+                .into_iter()
+                .map(|x| self.bindings.name(x, &self.house))
+                .collect(),
         });
         Some(actions.collect())
     }
@@ -245,7 +291,11 @@ impl Environment for Household {
 
     /// Opening shows what is inside, and going to what is out of sight shows another place.
     fn gathers(&self, action: &Action) -> bool {
-        let is_unseen = action.args.first().is_some_and(|object| self.look(object).is_none());
-        action.verb == "Open" || is_unseen && ["Walk", "Run", "Find"].contains(&action.verb.as_str())
+        let is_unseen = action
+            .args
+            .first()
+            .is_some_and(|object| self.look(object).is_none());
+        action.verb == "Open"
+            || is_unseen && ["Walk", "Run", "Find"].contains(&action.verb.as_str())
     }
 }

@@ -42,8 +42,16 @@ impl Phrase {
         let (count, words) = match words {
             ["every", rest @ ..] => (Count::Every, rest),
             [number, rest @ ..] if number.bytes().all(|byte| byte.is_ascii_digit()) => {
-                let count = number.parse().ok().filter(|count| (1..=MAX_COUNT).contains(count));
-                (Count::Some(count.with_context(|| format!("a count runs from 1 to {MAX_COUNT}"))?), rest)
+                let count = number
+                    .parse()
+                    .ok()
+                    .filter(|count| (1..=MAX_COUNT).contains(count));
+                (
+                    Count::Some(
+                        count.with_context(|| format!("a count runs from 1 to {MAX_COUNT}"))?,
+                    ),
+                    rest,
+                )
             }
             _ => (Count::Some(1), words),
         };
@@ -53,9 +61,15 @@ impl Phrase {
                 "in" => Relation::Inside,
                 "near" => Relation::Close,
                 "facing" => Relation::Facing,
-                _ => bail!("expected on, in, near, facing or is, not \"{word}\"; join a name's words with underscores"),
+                _ => bail!(
+                    "expected on, in, near, facing or is, not \"{word}\"; join a name's words with underscores"
+                ),
             };
-            Ok(Some(Place { relation, class: class.into(), room: room.map(String::from) }))
+            Ok(Some(Place {
+                relation,
+                class: class.into(),
+                room: room.map(String::from),
+            }))
         };
         let (class, place) = match *words {
             [class] => (class, None),
@@ -66,7 +80,12 @@ impl Phrase {
                  with underscores within names"
             ),
         };
-        Ok(Self { count, class: class.into(), place, states })
+        Ok(Self {
+            count,
+            class: class.into(),
+            place,
+            states,
+        })
     }
 
     /// The phrase as a goal: for each object that it may be about, the facts that would each meet it.
@@ -74,18 +93,33 @@ impl Phrase {
     pub fn facts(&self, graph: &Graph) -> Result<Vec<Vec<Fact>>> {
         let subjects = graph.select(&self.class, None)?;
         Ok(match (&self.place, &self.states[..]) {
-            (_, &[state]) => self.objects(graph)?.into_iter().map(|id| vec![Fact::State(id, state)]).collect(),
+            (_, &[state]) => self
+                .objects(graph)?
+                .into_iter()
+                .map(|id| vec![Fact::State(id, state)])
+                .collect(),
             (Some(place), []) if place.class == HAND => {
                 let me = graph.select(CHARACTER, None)?[0];
-                let hands = |id| [Relation::HoldsRh, Relation::HoldsLh].map(|hand| Fact::Edge(me, hand, id)).into();
+                let hands = |id| {
+                    [Relation::HoldsRh, Relation::HoldsLh]
+                        .map(|hand| Fact::Edge(me, hand, id))
+                        .into()
+                };
                 subjects.into_iter().map(hands).collect()
             }
             (Some(place), []) => {
                 let supports = graph.select(&place.class, place.room.as_deref())?;
-                let edges = |id| supports.iter().map(|&support| Fact::Edge(id, place.relation, support)).collect();
+                let edges = |id| {
+                    supports
+                        .iter()
+                        .map(|&support| Fact::Edge(id, place.relation, support))
+                        .collect()
+                };
                 subjects.into_iter().map(edges).collect()
             }
-            _ => bail!("a goal gives a place or one state, as in \"cup on table\" or \"lamp is on\""),
+            _ => {
+                bail!("a goal gives a place or one state, as in \"cup on table\" or \"lamp is on\"")
+            }
         })
     }
 
@@ -102,13 +136,29 @@ impl Phrase {
 
 fn states(words: &[&str]) -> Result<Vec<State>> {
     let state = |word: &&str| {
-        State::ALL.into_iter().find(|state| state.to_string() == *word).with_context(|| {
-            format!("unknown state \"{word}\"; use {}", State::ALL.map(|state| state.to_string()).join(", "))
-        })
+        State::ALL
+            .into_iter()
+            .find(|state| state.to_string() == *word)
+            .with_context(|| {
+                format!(
+                    "unknown state \"{word}\"; use {}",
+                    State::ALL.map(|state| state.to_string()).join(", ")
+                )
+            })
     };
-    let states: Vec<_> = words.iter().filter(|&&word| word != "and").map(state).collect::<Result<_>>()?;
-    ensure!(!states.is_empty(), "a state must follow \"is\", as in \"lamp is on\"");
-    if let Some(state) = states.iter().find(|state| states.contains(&state.opposite())) {
+    let states: Vec<_> = words
+        .iter()
+        .filter(|&&word| word != "and")
+        .map(state)
+        .collect::<Result<_>>()?;
+    ensure!(
+        !states.is_empty(),
+        "a state must follow \"is\", as in \"lamp is on\""
+    );
+    if let Some(state) = states
+        .iter()
+        .find(|state| states.contains(&state.opposite()))
+    {
         bail!("nothing is both {state} and {}; keep one", state.opposite());
     }
     Ok(states)
@@ -119,7 +169,11 @@ impl Graph {
     pub(super) fn select(&self, class: &str, room: Option<&str>) -> Result<Vec<u32>> {
         let mut ids: Vec<_> = self.ids_of(class).collect();
         let classes = self.nodes.iter().map(|node| node.class_name.as_str());
-        ensure!(!ids.is_empty(), "the house has no {class}{}; add one first", text::suggestion(class, classes));
+        ensure!(
+            !ids.is_empty(),
+            "the house has no {class}{}; add one first",
+            text::suggestion(class, classes)
+        );
         if let Some(room) = room {
             let rooms = self.select(room, None)?;
             ids.retain(|&id| self.relates(id, Relation::Inside, &rooms));
@@ -129,6 +183,8 @@ impl Graph {
     }
 
     fn relates(&self, from: u32, relation: Relation, targets: &[u32]) -> bool {
-        targets.iter().any(|&to| self.edges.contains(&Edge::from((from, relation, to))))
+        targets
+            .iter()
+            .any(|&to| self.edges.contains(&Edge::from((from, relation, to))))
     }
 }

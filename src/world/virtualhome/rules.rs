@@ -49,9 +49,17 @@ const OPENABLE: Check = Affords(&[CanOpen], &["desk", "window"], "can not be ope
 const SWITCH: Check = Affords(&[HasSwitch], &[], "does not have a switch");
 const PLUG: Check = Affords(&[HasPlug], &[], "does not have a plug");
 const CLOTHES: Check = Affords(&[Clothes], &[], "is not clothes");
-const MOVABLE: Check = Affords(&[Movable], &["button", "chair", "curtain"], "is not movable");
+const MOVABLE: Check = Affords(
+    &[Movable],
+    &["button", "chair", "curtain"],
+    "is not movable",
+);
 const POURABLE: Check = Affords(&[Pourable, Drinkable], &[], "is not pourable or drinkable");
-const RECIPIENT: Check = Affords(&[Recipient], &["hands_both", "sponge", "face"], "is not recipient");
+const RECIPIENT: Check = Affords(
+    &[Recipient],
+    &["hands_both", "sponge", "face"],
+    "is not recipient",
+);
 const SITTABLE: Check = Affords(&[Sittable], &[], "is not sittable");
 const LIEABLE: Check = Affords(&[Lieable], &[], "is not lieable");
 const LOOKABLE: Check = Affords(&[Lookable], &[], "not lookable");
@@ -127,8 +135,18 @@ static RULES: [Rule; 42] = [
 /// Verbs that upstream scripts may hold, but that no planner is offered.
 static SCRIPT_ONLY: [Rule; 3] = [
     rule("LookAt_medium", 1, &[Faced], Effect::None),
-    rule("LookAt_short", 1, &[Test(|_, _| Err(Fault::Unsupported))], Effect::None),
-    rule("LookAt_long", 1, &[Test(|_, _| Err(Fault::Unsupported))], Effect::None),
+    rule(
+        "LookAt_short",
+        1,
+        &[Test(|_, _| Err(Fault::Unsupported))],
+        Effect::None,
+    ),
+    rule(
+        "LookAt_long",
+        1,
+        &[Test(|_, _| Err(Fault::Unsupported))],
+        Effect::None,
+    ),
 ];
 
 /// The verbs of a household.
@@ -141,13 +159,23 @@ pub(super) fn script_verbs() -> Vec<Verb> {
 }
 
 const fn rule(name: &'static str, arity: usize, checks: &'static [Check], effect: Effect) -> Rule {
-    Rule { name, arity, hint: None, english: None, outcome: None, checks, effect }
+    Rule {
+        name,
+        arity,
+        hint: None,
+        english: None,
+        outcome: None,
+        checks,
+        effect,
+    }
 }
 
 impl Rule {
     pub fn of(action: &Action) -> Result<&'static Self, Fault> {
         let mut rules = RULES.iter().chain(&SCRIPT_ONLY);
-        rules.find(|rule| rule.name == action.verb && rule.arity == action.args.len()).ok_or(Fault::Unsupported)
+        rules
+            .find(|rule| rule.name == action.verb && rule.arity == action.args.len())
+            .ok_or(Fault::Unsupported)
     }
 
     pub fn named(verb: &str) -> Option<&'static Self> {
@@ -172,18 +200,23 @@ impl Rule {
 
     /// Whether the verb's first object may be of this kind, whatever the state of the house.
     pub fn suits(&self, house: &Simulator, x: Ix) -> bool {
-        self.checks.iter().all(|check| !matches!(check, Affords(..)) || check.run(house, x, x).is_ok())
+        self.checks
+            .iter()
+            .all(|check| !matches!(check, Affords(..)) || check.run(house, x, x).is_ok())
     }
 
     /// Whether the verb can take `x` at this position. Anything can be put on or in anything, but few things are
     /// worth offering as a container.
     pub fn takes(&self, position: usize, house: &Simulator, x: Ix) -> bool {
-        let suits_target = |check: &Check| !matches!(check, Target(Affords(..))) || check.run(house, x, x).is_ok();
+        let suits_target =
+            |check: &Check| !matches!(check, Target(Affords(..))) || check.run(house, x, x).is_ok();
         match (position, self.effect) {
             (_, Effect::Walk) => true,
             _ if house.things[x].is_room => false,
             (0, _) => self.suits(house, x) && (house.portable(x) || !self.needs_held()),
-            (_, Effect::Put(Relation::Inside)) => !["door", "window", "curtain"].contains(&house.class(x)),
+            (_, Effect::Put(Relation::Inside)) => {
+                !["door", "window", "curtain"].contains(&house.class(x))
+            }
             _ => self.checks.iter().all(suits_target),
         }
     }
@@ -194,21 +227,33 @@ impl Rule {
 
     /// A fault of `x` itself, which no other step would mend.
     pub fn rules_out(&self, house: &Simulator, x: Ix) -> Option<Fault> {
-        let own = self.checks.iter().filter(|check| !matches!(check, Target(_) | Warn(_)));
+        let own = self
+            .checks
+            .iter()
+            .filter(|check| !matches!(check, Target(_) | Warn(_)));
         own.filter_map(|check| check.run(house, x, x).err())
             .find(|fault| matches!(fault, Fault::Is(..) | Fault::Crowded(_) | Fault::NotWorn(_)))
     }
 
     const fn hint(self, hint: &'static str) -> Self {
-        Self { hint: Some(hint), ..self }
+        Self {
+            hint: Some(hint),
+            ..self
+        }
     }
 
     const fn leaves(self, outcome: &'static str) -> Self {
-        Self { outcome: Some(outcome), ..self }
+        Self {
+            outcome: Some(outcome),
+            ..self
+        }
     }
 
     const fn says(self, english: &'static str) -> Self {
-        Self { english: Some(english), ..self }
+        Self {
+            english: Some(english),
+            ..self
+        }
     }
 
     fn verb(&self) -> Verb {
@@ -216,9 +261,19 @@ impl Rule {
         let english = self.english.map_or_else(plain, String::from);
         let effect = self.outcome.map(|outcome| {
             let (order, settles) = self.effect.settles().unwrap_or((u8::MAX, outcome));
-            world::Effect { english: outcome.into(), settles: settles.into(), order }
+            world::Effect {
+                english: outcome.into(),
+                settles: settles.into(),
+                order,
+            }
         });
-        Verb { name: self.name.into(), arity: self.arity, hint: self.hint.map(String::from), english, effect }
+        Verb {
+            name: self.name.into(),
+            arity: self.arity,
+            hint: self.hint.map(String::from),
+            english,
+            effect,
+        }
     }
 }
 
@@ -248,11 +303,17 @@ pub(super) fn need(condition: bool, fault: Fault) -> Result<(), Fault> {
 }
 
 fn lets_in(house: &Simulator, x: Ix) -> Result<(), Fault> {
-    need(!house.has(x, CanOpen) || house.is(x, Open), Fault::NotOpen(x))
+    need(
+        !house.has(x, CanOpen) || house.is(x, Open),
+        Fault::NotOpen(x),
+    )
 }
 
 fn worn(house: &Simulator, x: Ix) -> Result<(), Fault> {
-    need(house.edges.has(x, Relation::On, house.me), Fault::NotWorn(x))
+    need(
+        house.edges.has(x, Relation::On, house.me),
+        Fault::NotWorn(x),
+    )
 }
 
 fn not_sitting(house: &Simulator, _: Ix) -> Result<(), Fault> {
@@ -282,7 +343,10 @@ fn room_to_lie(house: &Simulator, x: Ix) -> Result<(), Fault> {
 }
 
 fn carries_fewer(house: &Simulator, x: Ix, limit: usize) -> Result<(), Fault> {
-    need(house.edges.sources(Relation::On, x).iter().count() < limit, Fault::Crowded(x))
+    need(
+        house.edges.sources(Relation::On, x).iter().count() < limit,
+        Fault::Crowded(x),
+    )
 }
 
 fn same_room(house: &Simulator, x: Ix) -> Result<(), Fault> {
@@ -300,7 +364,10 @@ fn holds_anything(house: &Simulator, _: Ix) -> Result<(), Fault> {
 }
 
 fn holds_knife(house: &Simulator, _: Ix) -> Result<(), Fault> {
-    need(house.held().any(|held| house.class(held).contains("knife")), Fault::NoKnife)
+    need(
+        house.held().any(|held| house.class(held).contains("knife")),
+        Fault::NoKnife,
+    )
 }
 
 fn offers_food(house: &Simulator, x: Ix) -> Result<(), Fault> {
@@ -308,5 +375,8 @@ fn offers_food(house: &Simulator, x: Ix) -> Result<(), Fault> {
     if on_it.is_empty() {
         return EATABLE.run(house, x, x);
     }
-    need(on_it.iter().chain([x]).any(|y| house.has(y, Eatable)), Fault::NoFoodOn(x))
+    need(
+        on_it.iter().chain([x]).any(|y| house.has(y, Eatable)),
+        Fault::NoFoodOn(x),
+    )
 }

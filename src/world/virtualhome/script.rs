@@ -3,7 +3,9 @@
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::{Household, Relation, Simulator, State, edges::Edge, household::Attempt, rules::script_verbs};
+use super::{
+    Household, Relation, Simulator, State, edges::Edge, household::Attempt, rules::script_verbs,
+};
 use crate::world::{Action, Line};
 
 /// Far above any household task.
@@ -15,19 +17,30 @@ pub fn parse_script(text: &str) -> Result<Vec<Line>> {
     let verbs = script_verbs();
     let lines = text.lines().map(str::trim).zip(1..).skip(heading(text));
     let steps = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-    ensure!(steps.clone().nth(MAX_STEPS).is_none(), "there are more steps than the limit of {MAX_STEPS}");
+    ensure!(
+        steps.clone().nth(MAX_STEPS).is_none(),
+        "there are more steps than the limit of {MAX_STEPS}"
+    );
     let steps: Vec<_> = steps
         .map(|(line, number)| Line::parse(line, &verbs).with_context(|| format!("line {number}")))
         .collect::<Result<_>>()?;
-    ensure!(!steps.is_empty(), "there are no steps; write one a line, as in [Walk] <table> (1)");
+    ensure!(
+        !steps.is_empty(),
+        "there are no steps; write one a line, as in [Walk] <table> (1)"
+    );
     Ok(steps)
 }
 
 /// How many of a script's first lines are its title and description.
 pub fn heading(text: &str) -> usize {
     let lines: Vec<_> = text.lines().take(3).map(str::trim).collect();
-    let is_prose = |line: &&str| !line.starts_with('[') && !line.contains(['<', '>']) && !line.ends_with(']');
-    lines.iter().position(|line| line.is_empty()).filter(|&end| lines[..end].iter().all(is_prose)).unwrap_or(0)
+    let is_prose =
+        |line: &&str| !line.starts_with('[') && !line.contains(['<', '>']) && !line.ends_with(']');
+    lines
+        .iter()
+        .position(|line| line.is_empty())
+        .filter(|&end| lines[..end].iter().all(is_prose))
+        .unwrap_or(0)
 }
 
 /// One step, in node ids and the reference simulator's words. Changes are net and sorted.
@@ -54,11 +67,17 @@ impl Household {
         let ((added, removed), after) = (self.house.edges.changes(), &self.house);
         let mut action = line.action.clone();
         for ((object, node), id) in action.args.iter_mut().zip(nodes).zip(&line.node_ids) {
-            object.number = node.map(|x| after.things[x].id).or(*id).unwrap_or(object.number);
+            object.number = node
+                .map(|x| after.things[x].id)
+                .or(*id)
+                .unwrap_or(object.number);
         }
         Record {
             ok: outcome.is_ok(),
-            error: outcome.unwrap_or_else(Some).map(|fault| fault.reference(after, &action)).unwrap_or_default(),
+            error: outcome
+                .unwrap_or_else(Some)
+                .map(|fault| fault.reference(after, &action))
+                .unwrap_or_default(),
             edges_added: by_id(after, added),
             edges_removed: by_id(after, removed),
             states_added: states_gained(after, &before, &after.states),
@@ -70,7 +89,10 @@ impl Household {
 }
 
 fn by_id(house: &Simulator, edges: Vec<Edge>) -> Vec<(u32, Relation, u32)> {
-    edges.into_iter().map(|(from, relation, to)| (house.things[from].id, relation, house.things[to].id)).collect()
+    edges
+        .into_iter()
+        .map(|(from, relation, to)| (house.things[from].id, relation, house.things[to].id))
+        .collect()
 }
 
 /// `old` and `new` are the states of each of the house's nodes.
@@ -78,5 +100,7 @@ pub(super) fn states_gained(house: &Simulator, old: &[u16], new: &[u16]) -> Vec<
     let changed = house.all().filter(|&x| new[x] != old[x]);
     let states = changed.flat_map(|x| State::ALL.map(|state| (x, state)));
     let gained = states.filter(|&(x, state)| new[x] & !old[x] & state.bit() != 0);
-    gained.map(|(x, state)| (house.things[x].id, state)).collect()
+    gained
+        .map(|(x, state)| (house.things[x].id, state))
+        .collect()
 }

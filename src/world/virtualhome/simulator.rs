@@ -54,10 +54,18 @@ impl Simulator {
     pub fn new(graph: &Graph) -> Result<Self> {
         let Graph { nodes, edges } = graph.clone().tidied();
         let count = nodes.len();
-        ensure!(count <= MAX_NODES, "the house has {count} nodes, and the limit is {MAX_NODES}");
-        let characters: Vec<_> = (0..count).filter(|&x| nodes[x].class_name == CHARACTER).collect();
+        ensure!(
+            count <= MAX_NODES,
+            "the house has {count} nodes, and the limit is {MAX_NODES}"
+        );
+        let characters: Vec<_> = (0..count)
+            .filter(|&x| nodes[x].class_name == CHARACTER)
+            .collect();
         let [me] = characters[..] else {
-            bail!("the house needs exactly one node of class \"{CHARACTER}\", and has {}", characters.len());
+            bail!(
+                "the house needs exactly one node of class \"{CHARACTER}\", and has {}",
+                characters.len()
+            );
         };
         let unwritable = |class: &str| class.is_empty() || class.contains(['<', '>']);
         if let Some(node) = nodes.iter().find(|node| unwritable(&node.class_name)) {
@@ -79,7 +87,10 @@ impl Simulator {
             body_parts: Arc::new([]),
             me,
             edges: Edges::new(count),
-            states: nodes.iter().map(|node| node.states.iter().map(|state| state.bit()).sum()).collect(),
+            states: nodes
+                .iter()
+                .map(|node| node.states.iter().map(|state| state.bit()).sum())
+                .collect(),
             known: vec![Vec::new(); count],
             origins: vec![None; count],
             seat: None,
@@ -99,8 +110,16 @@ impl Simulator {
             "the character is in no room; give it an INSIDE edge to a node of category Rooms"
         );
         house.doors = house.all().filter_map(|x| Door::at(&house, x)).collect();
-        house.body_parts = house.all().filter(|&x| house.has(x, Property::BodyPart)).collect();
-        house.seat = house.edges.targets(me, On).iter().next().filter(|_| house.seated());
+        house.body_parts = house
+            .all()
+            .filter(|&x| house.has(x, Property::BodyPart))
+            .collect();
+        house.seat = house
+            .edges
+            .targets(me, On)
+            .iter()
+            .next()
+            .filter(|_| house.seated());
         Ok(house)
     }
 
@@ -123,7 +142,10 @@ impl Simulator {
         let mut nodes = [self.me; 2];
         for (at, object) in action.args.iter().enumerate() {
             nodes[at] = node(at).ok_or(Fault::Absent(at))?;
-            need(rule.effect.finds() || self.known[nodes[at]].contains(&object.class), Fault::Unknown(at))?;
+            need(
+                rule.effect.finds() || self.known[nodes[at]].contains(&object.class),
+                Fault::Unknown(at),
+            )?;
         }
         Ok(nodes)
     }
@@ -140,7 +162,12 @@ impl Simulator {
 
     /// The ids of what the character sees, sorted.
     pub fn visible_ids(&self) -> Vec<u32> {
-        self.things.iter().zip(self.visible()).filter(|(_, seen)| *seen).map(|(thing, _)| thing.id).collect()
+        self.things
+            .iter()
+            .zip(self.visible())
+            .filter(|(_, seen)| *seen)
+            .map(|(thing, _)| thing.id)
+            .collect()
     }
 
     /// For each node, whether it is in the character's room and not shut in, or is held, or is a room.
@@ -152,9 +179,13 @@ impl Simulator {
             containers.extend(contents.filter(|&x| !std::mem::replace(&mut inside[x], true)));
         }
         // A closed thing that is inside itself is out of reach, but not out of sight.
-        let hidden =
-            |x| self.neighbours(x, Inside).any(|container| container != x && self.is(container, State::Closed));
-        self.all().map(|x| inside[x] && !hidden(x) || self.things[x].is_room || self.holds(x)).collect()
+        let hidden = |x| {
+            self.neighbours(x, Inside)
+                .any(|container| container != x && self.is(container, State::Closed))
+        };
+        self.all()
+            .map(|x| inside[x] && !hidden(x) || self.things[x].is_room || self.holds(x))
+            .collect()
     }
 
     pub(super) fn all(&self) -> std::ops::Range<Ix> {
@@ -189,17 +220,24 @@ impl Simulator {
 
     pub(super) fn room(&self, x: Ix) -> Result<Ix, Fault> {
         let mut places = std::iter::once(x).chain(self.edges.targets(x, Inside).iter());
-        places.find(|&place| self.things[place].is_room).ok_or(Fault::Is(x, "is in no room"))
+        places
+            .find(|&place| self.things[place].is_room)
+            .ok_or(Fault::Is(x, "is in no room"))
     }
 
     /// The nodes that `x` has an edge to, less the rooms.
     pub(super) fn neighbours(&self, x: Ix, relation: Relation) -> impl Iterator<Item = Ix> {
-        self.edges.targets(x, relation).iter().filter(|&y| !self.things[y].is_room)
+        self.edges
+            .targets(x, relation)
+            .iter()
+            .filter(|&y| !self.things[y].is_room)
     }
 
     /// What `x` is on or, failing that, in.
     pub(super) fn support(&self, x: Ix) -> Option<(Relation, Ix)> {
-        [On, Inside].into_iter().find_map(|relation| Some((relation, self.neighbours(x, relation).next()?)))
+        [On, Inside]
+            .into_iter()
+            .find_map(|relation| Some((relation, self.neighbours(x, relation).next()?)))
     }
 
     /// Reach spans two hops and ignores walls.
@@ -211,7 +249,11 @@ impl Simulator {
     }
 
     pub(super) fn faces(&self, x: Ix) -> bool {
-        self.edges.has(self.me, Facing, x) || self.edges.targets(self.me, Facing).meets(self.edges.sources(Facing, x))
+        self.edges.has(self.me, Facing, x)
+            || self
+                .edges
+                .targets(self.me, Facing)
+                .meets(self.edges.sources(Facing, x))
     }
 
     pub(super) fn holds(&self, x: Ix) -> bool {
@@ -220,7 +262,10 @@ impl Simulator {
 
     /// Right hand first.
     pub(super) fn held(&self) -> impl Iterator<Item = Ix> {
-        self.edges.targets(self.me, HoldsRh).iter().chain(self.edges.targets(self.me, HoldsLh).iter())
+        self.edges
+            .targets(self.me, HoldsRh)
+            .iter()
+            .chain(self.edges.targets(self.me, HoldsLh).iter())
     }
 
     pub(super) fn free_hand(&self) -> Result<Relation, Fault> {
@@ -235,11 +280,14 @@ impl Simulator {
     }
 
     pub(super) fn shut_in(&self, x: Ix) -> bool {
-        self.neighbours(x, Inside).any(|container| self.is(container, State::Closed))
+        self.neighbours(x, Inside)
+            .any(|container| self.is(container, State::Closed))
     }
 
     pub(super) fn posture(&self) -> Option<State> {
-        [State::Sitting, State::Lying].into_iter().find(|&state| self.is(self.me, state))
+        [State::Sitting, State::Lying]
+            .into_iter()
+            .find(|&state| self.is(self.me, state))
     }
 
     pub(super) fn seated(&self) -> bool {

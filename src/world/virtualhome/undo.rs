@@ -46,12 +46,19 @@ impl Undo {
             Effect::Find if house.finds_in_place(x) => Self::Nothing,
             Effect::Walk | Effect::Find => Self::Walk(spot),
             Effect::Turn => {
-                let faced = house.edges.targets(house.me, Relation::Facing).iter().find(|&y| house.knows(y));
+                let faced = house
+                    .edges
+                    .targets(house.me, Relation::Facing)
+                    .iter()
+                    .find(|&y| house.knows(y));
                 faced.map_or(Self::Nothing, Self::Facing)
             }
-            Effect::Grab | Effect::Put(_) | Effect::Return | Effect::Drop | Effect::Wear | Effect::TakeOff => {
-                Self::Place(x, Place::of(house, x), spot)
-            }
+            Effect::Grab
+            | Effect::Put(_)
+            | Effect::Return
+            | Effect::Drop
+            | Effect::Wear
+            | Effect::TakeOff => Self::Place(x, Place::of(house, x), spot),
             Effect::Pour => Self::Impossible,
             Effect::Set(state) if house.is(x, state) => Self::Nothing,
             Effect::Set(state) => Self::State(x, state.opposite()),
@@ -61,7 +68,11 @@ impl Undo {
 
     /// The way back for an agent that now stands at `spot`.
     pub fn rehearse(self, house: &Simulator, spot: Spot) -> Option<Vec<Step>> {
-        let mut rehearsal = Rehearsal { house: house.clone(), spot, steps: Vec::new() };
+        let mut rehearsal = Rehearsal {
+            house: house.clone(),
+            spot,
+            steps: Vec::new(),
+        };
         match self {
             Self::Nothing => {}
             Self::Impossible => return None,
@@ -83,7 +94,11 @@ impl Undo {
 
 impl Spot {
     pub fn at(house: &Simulator, target: Ix) -> Self {
-        Self { target, place: Place::of(house, target), room: house.room(house.me).ok() }
+        Self {
+            target,
+            place: Place::of(house, target),
+            room: house.room(house.me).ok(),
+        }
     }
 }
 
@@ -108,13 +123,25 @@ struct Rehearsal {
 impl Rehearsal {
     fn act(&mut self, effect: Effect, nodes: &[Ix]) -> Option<()> {
         let rule = Rule::causing(effect)?;
-        let args = nodes.iter().map(|&x| Object { class: self.house.class(x).into(), number: self.house.things[x].id });
-        let action = Action { verb: rule.name.into(), args: args.collect() };
-        self.house.step(&action).then(|| self.steps.push((rule.name, nodes.to_vec())))
+        let args = nodes.iter().map(|&x| Object {
+            class: self.house.class(x).into(),
+            number: self.house.things[x].id,
+        });
+        let action = Action {
+            verb: rule.name.into(),
+            args: args.collect(),
+        };
+        self.house
+            .step(&action)
+            .then(|| self.steps.push((rule.name, nodes.to_vec())))
     }
 
     fn stand(&mut self) -> Option<()> {
-        if self.house.seated() { self.act(Effect::Stand, &[]) } else { Some(()) }
+        if self.house.seated() {
+            self.act(Effect::Stand, &[])
+        } else {
+            Some(())
+        }
     }
 
     fn walk(&mut self, x: Ix) -> Option<()> {
@@ -138,11 +165,22 @@ impl Rehearsal {
         if self.spot == spot {
             return Some(());
         }
-        let target = Some(spot.target).filter(|&x| Place::of(&self.house, x) == spot.place && !self.house.holds(x));
-        let support = if let Place::At(_, support) = spot.place { Some(support) } else { None };
-        let landmark =
-            [target, support, spot.room].into_iter().flatten().find(|&x| self.house.room(x).ok() == spot.room)?;
-        if landmark == self.spot.target && self.spot.room == spot.room { Some(()) } else { self.walk(landmark) }
+        let target = Some(spot.target)
+            .filter(|&x| Place::of(&self.house, x) == spot.place && !self.house.holds(x));
+        let support = if let Place::At(_, support) = spot.place {
+            Some(support)
+        } else {
+            None
+        };
+        let landmark = [target, support, spot.room]
+            .into_iter()
+            .flatten()
+            .find(|&x| self.house.room(x).ok() == spot.room)?;
+        if landmark == self.spot.target && self.spot.room == spot.room {
+            Some(())
+        } else {
+            self.walk(landmark)
+        }
     }
 
     fn set(&mut self, x: Ix, state: State) -> Option<()> {
@@ -152,7 +190,11 @@ impl Rehearsal {
         self.reach(x)?;
         self.act(Effect::Set(state), &[x]).or_else(|| {
             // Closing needs no free hand, but opening again does.
-            let burden = self.house.held().last().filter(|_| self.house.free_hand().is_err())?;
+            let burden = self
+                .house
+                .held()
+                .last()
+                .filter(|_| self.house.free_hand().is_err())?;
             self.act(Effect::Drop, &[burden])?;
             self.act(Effect::Set(state), &[x])?;
             self.act(Effect::Grab, &[burden])
@@ -169,7 +211,9 @@ impl Rehearsal {
             Place::Worn => self.act(Effect::Wear, &[x]),
             Place::At(relation, support) => {
                 self.reach(support)?;
-                self.through(relation, support, |this| this.act(Effect::Put(relation), &[x, support]))
+                self.through(relation, support, |this| {
+                    this.act(Effect::Put(relation), &[x, support])
+                })
             }
             Place::Loose => {
                 self.go_back(spot)?;
@@ -201,7 +245,12 @@ impl Rehearsal {
     }
 
     /// Does something on or in a support. A closed container is opened for it and closed again.
-    fn through(&mut self, relation: Relation, support: Ix, deed: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+    fn through(
+        &mut self,
+        relation: Relation,
+        support: Ix,
+        deed: impl FnOnce(&mut Self) -> Option<()>,
+    ) -> Option<()> {
         if relation != Relation::Inside || !self.house.is(support, State::Closed) {
             return deed(self);
         }

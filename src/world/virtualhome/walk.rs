@@ -11,7 +11,13 @@ pub(super) struct Door {
 
 impl Door {
     pub fn at(house: &Simulator, node: Ix) -> Option<Self> {
-        let rooms = house.edges.targets(node, Between).iter().collect::<Vec<_>>().try_into().ok()?;
+        let rooms = house
+            .edges
+            .targets(node, Between)
+            .iter()
+            .collect::<Vec<_>>()
+            .try_into()
+            .ok()?;
         is_door(house, node).then_some(Self { node, rooms })
     }
 }
@@ -28,7 +34,10 @@ impl Simulator {
             self.check_doors(x, here, there)?;
         }
         self.edges.cut(me, [Inside, Close, Facing]);
-        let mut within_reach: Vec<_> = self.neighbours(x, Inside).chain(self.body_parts.iter().copied()).collect();
+        let mut within_reach: Vec<_> = self
+            .neighbours(x, Inside)
+            .chain(self.body_parts.iter().copied())
+            .collect();
         self.edges.add(me, Inside, there);
         for &y in within_reach.iter().chain(&[x]) {
             self.edges.link(me, y);
@@ -53,7 +62,9 @@ impl Simulator {
 
     pub(super) fn find(&mut self, x: Ix) -> Result<(), Fault> {
         if !self.finds_in_place(x) {
-            return self.walk(x).map_err(|cause| Fault::Unreached(x, Box::new(cause)));
+            return self
+                .walk(x)
+                .map_err(|cause| Fault::Unreached(x, Box::new(cause)));
         }
         need(self.near(x), Fault::Far(x))?;
         self.edges.clear(self.me, Facing);
@@ -62,7 +73,10 @@ impl Simulator {
     }
 
     pub(super) fn finds_in_place(&self, x: Ix) -> bool {
-        self.edges.has(x, On, self.me) || self.has(x, Property::BodyPart) || self.near(x) || self.seated()
+        self.edges.has(x, On, self.me)
+            || self.has(x, Property::BodyPart)
+            || self.near(x)
+            || self.seated()
     }
 
     fn check_doors(&self, x: Ix, here: Ix, there: Ix) -> Result<(), Fault> {
@@ -70,9 +84,14 @@ impl Simulator {
         if self.route(here, there, |door| !closed(door)).is_some() {
             return Ok(());
         }
-        let mut doors = self.route(here, there, |_| true).ok_or(Fault::NoPath { here, there })?;
+        let mut doors = self
+            .route(here, there, |_| true)
+            .ok_or(Fault::NoPath { here, there })?;
         doors.retain(|&door| closed(door));
-        need(doors.last() == Some(&x), Fault::Doors { doors, here, there })
+        need(
+            doors.last() == Some(&x),
+            Fault::Doors { doors, here, there },
+        )
     }
 
     /// The doors on a shortest route, from the far end.
@@ -82,7 +101,11 @@ impl Simulator {
         let mut at = 0;
         while reached.get(at)?.0 != there {
             let room = reached[at].0;
-            for door in self.doors.iter().filter(|door| door.rooms.contains(&room) && passable(door.node)) {
+            for door in self
+                .doors
+                .iter()
+                .filter(|door| door.rooms.contains(&room) && passable(door.node))
+            {
                 let next = door.rooms[usize::from(door.rooms[0] == room)];
                 if reached.iter().all(|&(seen, ..)| seen != next) {
                     reached.push((next, door.node, at));
@@ -91,6 +114,11 @@ impl Simulator {
             at += 1;
         }
         let entries = std::iter::successors(Some(at), |&at| Some(reached[at].2));
-        Some(entries.take_while(|&at| at != 0).map(|at| reached[at].1).collect())
+        Some(
+            entries
+                .take_while(|&at| at != 0)
+                .map(|at| reached[at].1)
+                .collect(),
+        )
     }
 }

@@ -51,13 +51,21 @@ pub(super) fn open(ordinal: usize) -> Result<(String, Device, Box<dyn Driver>)> 
     );
     // SAFETY: all work on this device goes to its one stream, in order. Events could not be recorded into a graph.
     unsafe { device.disable_event_tracking() };
-    let advice = "cannot load the kernels; the driver may be older than the CUDA toolkit of this build";
-    device.get_or_load_custom_func("rms_norm", MODULE, PTX).context(advice)?;
+    let advice =
+        "cannot load the kernels; the driver may be older than the CUDA toolkit of this build";
+    device
+        .get_or_load_custom_func("rms_norm", MODULE, PTX)
+        .context(advice)?;
     let (workspace, mut kept) = (device.alloc_zeros::<u8>(WORKSPACE)?, KEPT);
     // SAFETY: the workspace is kept with the device, and the pool's setting is a u64.
     unsafe {
         let address = workspace.device_ptr(&device.cuda_stream()).0;
-        cublasSetWorkspace_v2(*device.cublas_handle().handle(), address as *mut c_void, WORKSPACE).result()?;
+        cublasSetWorkspace_v2(
+            *device.cublas_handle().handle(),
+            address as *mut c_void,
+            WORKSPACE,
+        )
+        .result()?;
         if context.has_async_alloc() {
             let pool = result::device::get_default_mem_pool(context.cu_device())?;
             let setting = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
@@ -67,7 +75,10 @@ pub(super) fn open(ordinal: usize) -> Result<(String, Device, Box<dyn Driver>)> 
     Ok((
         format!("cuda:{ordinal}, {name}"),
         Device::Cuda(device.clone()),
-        Box::new(Cuda { device, _workspace: workspace }),
+        Box::new(Cuda {
+            device,
+            _workspace: workspace,
+        }),
     ))
 }
 
@@ -97,10 +108,18 @@ impl Driver for Cuda {
     }
 
     unsafe fn launch(&self, kernel: &str, grid: [u32; 3], threads: u32, args: &Args) -> Result<()> {
-        let (function, args) = (self.device.get_or_load_custom_func(kernel, MODULE, PTX)?, Parameter(*args));
-        let config = LaunchConfig { grid_dim: grid.into(), block_dim: (threads, 1, 1), shared_mem_bytes: 0 };
+        let (function, args) = (
+            self.device.get_or_load_custom_func(kernel, MODULE, PTX)?,
+            Parameter(*args),
+        );
+        let config = LaunchConfig {
+            grid_dim: grid.into(),
+            block_dim: (threads, 1, 1),
+            shared_mem_bytes: 0,
+        };
         // SAFETY: the caller's promise.
-        unsafe { function.builder().arg(&args).launch(config) }.with_context(|| format!("cannot launch {kernel}"))?;
+        unsafe { function.builder().arg(&args).launch(config) }
+            .with_context(|| format!("cannot launch {kernel}"))?;
         Ok(())
     }
 
@@ -119,7 +138,11 @@ impl Driver for Cuda {
         };
         let (alpha, beta) = (1.0_f32, f32::from(add));
         let (m, n, k) = (outputs.try_into()?, rows.try_into()?, inputs.try_into()?);
-        let (weights, x, out) = (address(self, weights)?, address(self, x)?, address(self, out)?);
+        let (weights, x, out) = (
+            address(self, weights)?,
+            address(self, x)?,
+            address(self, out)?,
+        );
         self.device.cuda_stream().context().bind_to_thread()?;
         // SAFETY: the three tensors have these shapes and types. cuBLAS counts by columns, so it sees each transposed.
         unsafe {
@@ -155,7 +178,13 @@ impl Driver for Cuda {
         let (worked, graph) = (work(), stream.end_capture(CUgraphInstantiate_flags(0)));
         worked?;
         let graph = Mutex::new(Recorded(graph?.context("the graph is empty")?));
-        Ok(Box::new(move || Ok(graph.lock().unwrap_or_else(PoisonError::into_inner).0.launch()?)))
+        Ok(Box::new(move || {
+            Ok(graph
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .0
+                .launch()?)
+        }))
     }
 
     fn free_bytes(&self) -> Result<usize> {

@@ -12,9 +12,17 @@ use super::{Args, Driver, Gpu, Graph};
 /// The handle of the compiled kernels.
 static LIBRARY: LazyLock<usize> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
-    let (source, library) = (concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/all.cu"), folder.path().join("kernels.so"));
+    let (source, library) = (
+        concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/all.cu"),
+        folder.path().join("kernels.so"),
+    );
     let flags = "-x c++ -std=c++17 -O2 -fno-strict-aliasing -shared -fPIC -Wall -Werror -Wno-unknown-pragmas";
-    let compiled = Command::new("c++").args(flags.split(' ')).arg(source).arg("-o").arg(&library).status();
+    let compiled = Command::new("c++")
+        .args(flags.split(' '))
+        .arg(source)
+        .arg("-o")
+        .arg(&library)
+        .status();
     assert!(compiled.expect("this test needs a C++ compiler").success());
     let path = CString::new(library.to_str().unwrap()).unwrap();
     // SAFETY: the library is the one just built.
@@ -27,7 +35,11 @@ struct Emulator(Mutex<Option<Vec<Graph>>>);
 
 impl Gpu {
     pub fn emulated() -> &'static Self {
-        Box::leak(Box::new(Self { name: "emulated".into(), device: Device::Cpu, driver: Box::<Emulator>::default() }))
+        Box::leak(Box::new(Self {
+            name: "emulated".into(),
+            device: Device::Cpu,
+            driver: Box::<Emulator>::default(),
+        }))
     }
 }
 
@@ -52,13 +64,24 @@ impl Driver for Emulator {
         })
     }
 
-    unsafe fn launch(&self, kernel: &str, grid: [u32; 3], threads: u32, &args: &Args) -> Result<()> {
-        ensure!(grid.iter().all(|&size| size > 0) && grid[1].max(grid[2]) < 1 << 16, "CUDA refuses the grid {grid:?}");
+    unsafe fn launch(
+        &self,
+        kernel: &str,
+        grid: [u32; 3],
+        threads: u32,
+        &args: &Args,
+    ) -> Result<()> {
+        ensure!(
+            grid.iter().all(|&size| size > 0) && grid[1].max(grid[2]) < 1 << 16,
+            "CUDA refuses the grid {grid:?}"
+        );
         let name = CString::new(kernel)?;
         // SAFETY: every kernel is exported with this signature.
         let kernel: Option<extern "C" fn(&[u32; 3], u32, &Args)> =
             unsafe { std::mem::transmute(libc::dlsym(*LIBRARY as *mut _, name.as_ptr())) };
-        let Some(kernel) = kernel else { bail!("there is no kernel {name:?}") };
+        let Some(kernel) = kernel else {
+            bail!("there is no kernel {name:?}")
+        };
         self.submit(Box::new(move || {
             kernel(&grid, threads, &args);
             Ok(())
@@ -66,10 +89,15 @@ impl Driver for Emulator {
     }
 
     fn multiply(&self, x: &Tensor, weights: &Tensor, out: &Tensor, add: bool) -> Result<()> {
-        ensure!(x.dtype() == weights.dtype(), "cuBLAS takes both factors in one type");
+        ensure!(
+            x.dtype() == weights.dtype(),
+            "cuBLAS takes both factors in one type"
+        );
         let (x, weights, out) = (x.clone(), weights.clone(), out.clone());
         self.submit(Box::new(move || {
-            let product = x.to_dtype(DType::F32)?.matmul(&weights.to_dtype(DType::F32)?.t()?)?;
+            let product = x
+                .to_dtype(DType::F32)?
+                .matmul(&weights.to_dtype(DType::F32)?.t()?)?;
             Ok(out.slice_set(&if add { (&out + product)? } else { product }, 0, 0)?)
         }))
     }

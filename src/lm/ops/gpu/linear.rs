@@ -25,47 +25,93 @@ impl Weights {
     pub fn new<M: Matrix>(gpu: &'static Gpu, matrices: &[M], int8: bool) -> Result<Self> {
         let part = |matrices: &[M]| {
             let (first, device) = (&matrices[0], &gpu.device);
-            let shape = [matrices.iter().map(|matrix| matrix.dims().0).sum(), first.dims().1];
-            let dense =
-                |dtype| anyhow::Ok(Part::Dense(Tensor::from_raw_buffer(&bytes(matrices)?, dtype, &shape, device)?));
+            let shape = [
+                matrices.iter().map(|matrix| matrix.dims().0).sum(),
+                first.dims().1,
+            ];
+            let dense = |dtype| {
+                anyhow::Ok(Part::Dense(Tensor::from_raw_buffer(
+                    &bytes(matrices)?,
+                    dtype,
+                    &shape,
+                    device,
+                )?))
+            };
             // candle loads with its padding zeroed, which its kernels read. It does not quantize so.
             let quantized = |dtype, bytes: &[u8]| {
-                anyhow::Ok(Part::Quantized(ggml_file::qtensor_from_ggml(dtype, bytes, shape.into(), device)?.into()))
+                anyhow::Ok(Part::Quantized(
+                    ggml_file::qtensor_from_ggml(dtype, bytes, shape.into(), device)?.into(),
+                ))
             };
             match Format::new(first.dtype(), shape[1], int8)? {
                 Format::Bf16 => dense(DType::BF16),
                 Format::F16 => dense(DType::F16),
                 Format::F32 => dense(DType::F32),
                 Format::Quant(_) if first.dtype().block_size() == 1 => {
-                    let floats = Tensor::cat(&matrices.iter().map(dequantize).collect::<Result<Vec<_>>>()?, 0)?;
-                    quantized(GgmlDType::Q8_0, &QTensor::quantize(&floats, GgmlDType::Q8_0)?.data()?)
+                    let floats = Tensor::cat(
+                        &matrices
+                            .iter()
+                            .map(dequantize)
+                            .collect::<Result<Vec<_>>>()?,
+                        0,
+                    )?;
+                    quantized(
+                        GgmlDType::Q8_0,
+                        &QTensor::quantize(&floats, GgmlDType::Q8_0)?.data()?,
+                    )
                 }
                 Format::Quant(_) => quantized(first.dtype(), &bytes(matrices)?),
             }
         };
-        Ok(Self { gpu, parts: matrices.chunk_by(|a, b| a.dtype() == b.dtype()).map(part).collect::<Result<_>>()? })
+        Ok(Self {
+            gpu,
+            parts: matrices
+                .chunk_by(|a, b| a.dtype() == b.dtype())
+                .map(part)
+                .collect::<Result<_>>()?,
+        })
     }
 
     /// The type of input at which a product is one call that allocates nothing, and so can be part of a graph.
     pub fn input(&self) -> Option<DType> {
-        if let [Part::Dense(weights)] = &self.parts[..] { Some(weights.dtype()) } else { None }
+        if let [Part::Dense(weights)] = &self.parts[..] {
+            Some(weights.dtype())
+        } else {
+            None
+        }
     }
 
     /// Sets `out` to the product, or adds it. False if that takes more than one call; see [`Self::product`].
     pub fn multiply_into(&self, x: &Tensor, out: &Tensor, add: bool) -> Result<bool> {
-        let [Part::Dense(weights)] = &self.parts[..] else { return Ok(false) };
-        self.gpu.driver.multiply(&x.to_dtype(weights.dtype())?, weights, out, add).map(|()| true)
+        let [Part::Dense(weights)] = &self.parts[..] else {
+            return Ok(false);
+        };
+        self.gpu
+            .driver
+            .multiply(&x.to_dtype(weights.dtype())?, weights, out, add)
+            .map(|()| true)
     }
 
     pub fn product(&self, x: &Tensor) -> Result<Tensor> {
         let product = |part: &Part| match part {
             Part::Dense(weights) => {
                 let out = Tensor::zeros((x.dim(0)?, weights.dim(0)?), DType::F32, x.device())?;
-                self.gpu.driver.multiply(&x.to_dtype(weights.dtype())?, weights, &out, false).map(|()| out)
+                self.gpu
+                    .driver
+                    .multiply(&x.to_dtype(weights.dtype())?, weights, &out, false)
+                    .map(|()| out)
             }
             Part::Quantized(weights) => Ok(x.to_dtype(DType::F32)?.apply_op1_no_bwd(&**weights)?),
         };
-        Ok(Tensor::cat(&self.parts.iter().map(product).try_collect::<_, Vec<_>, _>()?, 1)?.contiguous()?)
+        Ok(Tensor::cat(
+            &self
+                .parts
+                .iter()
+                .map(product)
+                .try_collect::<_, Vec<_>, _>()?,
+            1,
+        )?
+        .contiguous()?)
     }
 
     /// Rows of the first matrix in f32.

@@ -55,7 +55,11 @@ impl Gpu {
     /// With a stream of its own. The handle is never freed, so that [`Ops`](super::Ops) can be copied.
     pub fn open(ordinal: usize) -> Result<&'static Self> {
         let (name, device, driver) = cuda::open(ordinal)?;
-        Ok(Box::leak(Box::new(Self { name, device, driver })))
+        Ok(Box::leak(Box::new(Self {
+            name,
+            device,
+            driver,
+        })))
     }
 
     pub fn free_bytes(&self) -> Result<usize> {
@@ -86,7 +90,11 @@ mod cuda {
         false
     }
 
-    pub(super) fn open(_ordinal: usize) -> anyhow::Result<(String, candle_core::Device, Box<dyn super::Driver>)> {
-        anyhow::bail!("this build has no CUDA support; build with `--features cuda`, or use --device cpu")
+    pub(super) fn open(
+        _ordinal: usize,
+    ) -> anyhow::Result<(String, candle_core::Device, Box<dyn super::Driver>)> {
+        anyhow::bail!(
+            "this build has no CUDA support; build with `--features cuda`, or use --device cpu"
+        )
     }
 }

@@ -29,8 +29,11 @@ pub struct Tree {
 
 /// The rows that a batch is padded to, if it is small enough for a graph.
 pub fn bucket(rows: usize) -> Option<usize> {
-    let padded =
-        if rows <= 8 { rows.next_power_of_two() } else { rows.next_multiple_of(if rows <= 64 { 8 } else { 32 }) };
+    let padded = if rows <= 8 {
+        rows.next_power_of_two()
+    } else {
+        rows.next_multiple_of(if rows <= 64 { 8 } else { 32 })
+    };
     (padded <= MAX_BUCKET).then_some(padded)
 }
 
@@ -48,10 +51,21 @@ fn words(batch: &Batch, rows: usize) -> Vec<u32> {
     words.resize(rows, NO_SLOT);
     words.extend(batch.positions().iter().map(|&position| position as u32));
     words.resize(2 * rows + 1, 0);
-    tiles.iter().for_each(|blocks| words.push(words[words.len() - 1] + blocks.len() as u32));
+    tiles
+        .iter()
+        .for_each(|blocks| words.push(words[words.len() - 1] + blocks.len() as u32));
     let mut slots = words.len() + 5 * tiles.iter().flatten().count();
     for block in tiles.iter().flatten() {
-        words.extend([slots, block.slots.len(), block.start, block.rows.start, block.rows.end].map(|word| word as u32));
+        words.extend(
+            [
+                slots,
+                block.slots.len(),
+                block.start,
+                block.rows.start,
+                block.rows.end,
+            ]
+            .map(|word| word as u32),
+        );
         slots += block.slots.len();
     }
     words.extend(tiles.iter().flatten().flat_map(|block| block.slots));
@@ -61,9 +75,22 @@ fn words(batch: &Batch, rows: usize) -> Vec<u32> {
 impl Tree {
     /// With room for batches of up to so many rows.
     pub fn new(gpu: &Gpu, heads: Heads, rows: usize, most_splits: usize) -> Result<Self> {
-        let most = (1..=rows).map(|rows| splits(rows, heads.query, most_splits) * rows).max().unwrap_or(0);
-        let partials = Tensor::zeros(most * heads.query * (heads.dim + 2), DType::F32, &gpu.device)?;
-        Ok(Self { rows: 0, most_splits, last_slot: 0, list: Tensor::zeros(1024, DType::U32, &gpu.device)?, partials })
+        let most = (1..=rows)
+            .map(|rows| splits(rows, heads.query, most_splits) * rows)
+            .max()
+            .unwrap_or(0);
+        let partials = Tensor::zeros(
+            most * heads.query * (heads.dim + 2),
+            DType::F32,
+            &gpu.device,
+        )?;
+        Ok(Self {
+            rows: 0,
+            most_splits,
+            last_slot: 0,
+            list: Tensor::zeros(1024, DType::U32, &gpu.device)?,
+            partials,
+        })
     }
 
     /// Puts a batch on the GPU, padded to `rows`. Returns whether the list had to move, which outdates all graphs.
@@ -89,7 +116,10 @@ mod tests {
         let (prompt, mut batch): (Vec<Slot>, _) = ((0..640).collect(), Batch::default());
         (0..50).for_each(|row| batch.push(&[&prompt[..], &[1000 + row]].concat()));
         let words = words(&batch, 56);
-        assert_eq!([words[49], words[50], words[56 + 49], words[56 + 50]], [1049, NO_SLOT, 640, 0]);
+        assert_eq!(
+            [words[49], words[50], words[56 + 49], words[56 + 50]],
+            [1049, NO_SLOT, 640, 0]
+        );
         // Ten blocks for all rows, and then one key for each.
         let slots = 2 * 56 + 2 + 5 * 60;
         assert_eq!(words[112..119], [0, 60, slots as u32, 64, 0, 0, 50]);
@@ -99,7 +129,18 @@ mod tests {
     #[test]
     fn buckets_are_few_and_waste_little() {
         let buckets: Vec<_> = (1..=MAX_BUCKET).map(|rows| bucket(rows).unwrap()).collect();
-        assert!((1..).zip(&buckets).all(|(rows, &bucket)| rows <= bucket && bucket < 2 * rows));
-        assert_eq!((buckets.chunk_by(|a, b| a == b).count(), buckets[49], bucket(MAX_BUCKET + 1)), (17, 56, None));
+        assert!(
+            (1..)
+                .zip(&buckets)
+                .all(|(rows, &bucket)| rows <= bucket && bucket < 2 * rows)
+        );
+        assert_eq!(
+            (
+                buckets.chunk_by(|a, b| a == b).count(),
+                buckets[49],
+                bucket(MAX_BUCKET + 1)
+            ),
+            (17, 56, None)
+        );
     }
 }

@@ -74,27 +74,50 @@ impl Errand<'_, '_> {
 
     /// Leaves nothing open, whether the errand has succeeded or not.
     fn finish(&mut self, result: Result<(), Stop>) -> Result<(), Stop> {
-        if matches!(result, Err(Stop::OutOfCorrections | Stop::Error(_))) { result } else { self.tidy().and(result) }
+        if matches!(result, Err(Stop::OutOfCorrections | Stop::Error(_))) {
+            result
+        } else {
+            self.tidy().and(result)
+        }
     }
 
     fn attempt(&mut self, outcome: &Outcome) -> Result<(), Stop> {
         let mut action = Action {
             verb: outcome.verb.clone(),
-            args: outcome.things.iter().map(|thing| first(&thing.class)).collect(),
+            args: outcome
+                .things
+                .iter()
+                .map(|thing| first(&thing.class))
+                .collect(),
         };
-        let state = outcome.effect.english.strip_prefix("{}: ").filter(|_| self.effort != Effort::Anyway);
+        let state = outcome
+            .effect
+            .english
+            .strip_prefix("{}: ")
+            .filter(|_| self.effort != Effort::Anyway);
         // Whether the soap is on the kitchen sink already can only be told once that sink is known.
-        for (position, thing) in
-            outcome.things.iter().enumerate().sorted_by_key(|(at, thing)| *at == 0 || thing.room.is_none())
+        for (position, thing) in outcome
+            .things
+            .iter()
+            .enumerate()
+            .sorted_by_key(|(at, thing)| *at == 0 || thing.room.is_none())
         {
             action.args[position] = match self.memory.chosen.get(thing) {
                 Some(object) => object.clone(),
                 None => self.locate(
                     thing,
-                    &mut Search { action: &action, position, state, is_another: thing.nth > 1, rejected: None },
+                    &mut Search {
+                        action: &action,
+                        position,
+                        state,
+                        is_another: thing.nth > 1,
+                        rejected: None,
+                    },
                 )?,
             };
-            self.memory.chosen.insert(thing.clone(), action.args[position].clone());
+            self.memory
+                .chosen
+                .insert(thing.clone(), action.args[position].clone());
             // What must be carried is picked up before its target is looked for.
             if position == 0
                 && action.args.len() > 1
@@ -115,16 +138,34 @@ impl Errand<'_, '_> {
     fn pursue(&mut self, action: &Action) -> Result<(), Stop> {
         let mut pending = vec![action.clone()];
         for _ in 0..PATIENCE {
-            let Some(next) = pending.last().cloned() else { return Ok(()) };
-            match if self.settings.uses(Lever::Mechanics) { self.agent.need(&next) } else { Need::Nothing } {
+            let Some(next) = pending.last().cloned() else {
+                return Ok(());
+            };
+            match if self.settings.uses(Lever::Mechanics) {
+                self.agent.need(&next)
+            } else {
+                Need::Nothing
+            } {
                 Need::Met => drop(pending.pop()),
                 Need::Never(failure) => return Err(Stop::Impossible(failure.0)),
                 // A tool that the action does not name is searched for like its objects.
-                Need::First(mut first) if first.verb == "Grab" && !next.args.contains(&first.args[0]) => {
-                    let tool = Thing { class: first.args[0].class.clone(), room: None, nth: 1 };
+                Need::First(mut first)
+                    if first.verb == "Grab" && !next.args.contains(&first.args[0]) =>
+                {
+                    let tool = Thing {
+                        class: first.args[0].class.clone(),
+                        room: None,
+                        nth: 1,
+                    };
                     first.args[0] = self.locate(
                         &tool,
-                        &mut Search { action: &first, position: 0, state: None, is_another: false, rejected: None },
+                        &mut Search {
+                            action: &first,
+                            position: 0,
+                            state: None,
+                            is_another: false,
+                            rejected: None,
+                        },
                     )?;
                     pending.push(first);
                 }
@@ -134,11 +175,16 @@ impl Errand<'_, '_> {
                         pending.pop();
                         self.remember(&next, !pending.is_empty());
                     }
-                    Err(_) if !self.agent.correct(self.agent.history().len(), self.settings.max_corrections) => {
+                    Err(_)
+                        if !self
+                            .agent
+                            .correct(self.agent.history().len(), self.settings.max_corrections) =>
+                    {
                         return Err(Stop::OutOfCorrections);
                     }
                     Err(failure)
-                        if !self.settings.uses(Lever::Mechanics) || self.agent.need(&next) == Need::Nothing =>
+                        if !self.settings.uses(Lever::Mechanics)
+                            || self.agent.need(&next) == Need::Nothing =>
                     {
                         return Err(Stop::Impossible(failure.0));
                     }
@@ -165,7 +211,10 @@ impl Errand<'_, '_> {
             "SwitchOff" => "SwitchOn",
             _ => return,
         };
-        self.memory.repairs.extend(is_means.then(|| Action { verb: repair.into(), args: action.args.clone() }));
+        self.memory.repairs.extend(is_means.then(|| Action {
+            verb: repair.into(),
+            args: action.args.clone(),
+        }));
     }
 
     /// Closes what was opened on the way, and starts again what was stopped for that.
@@ -179,11 +228,18 @@ impl Errand<'_, '_> {
 
 /// The object that a class's name is bound to, or will be.
 pub fn first(class: &str) -> Object {
-    Object { class: class.into(), number: 1 }
+    Object {
+        class: class.into(),
+        number: 1,
+    }
 }
 
 impl Stop {
     fn unless_impossible(self) -> Result<(), Self> {
-        if let Self::Impossible(_) = self { Ok(()) } else { Err(self) }
+        if let Self::Impossible(_) = self {
+            Ok(())
+        } else {
+            Err(self)
+        }
     }
 }

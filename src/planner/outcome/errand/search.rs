@@ -48,7 +48,11 @@ impl Errand<'_, '_> {
             };
             self.go(&room)?;
             // Another room's light will not do for the one that the task names.
-            if thing.room.is_some() && self.brief.is_some_and(|brief| Wording::new(&brief.task.name).says(&room)) {
+            if thing.room.is_some()
+                && self
+                    .brief
+                    .is_some_and(|brief| Wording::new(&brief.task.name).says(&room))
+            {
                 search.rejected = None;
                 found = self.pick(search);
                 if let (None, Some(reason)) = (&found, search.rejected.take()) {
@@ -59,19 +63,30 @@ impl Errand<'_, '_> {
         }
         // The world knows the way to one that stands in the open, and to the next of its kind.
         let kind = (search.action.verb.clone(), thing.class.clone());
-        let passed = self.memory.passed.get(&kind).copied().filter(|_| thing.nth > 1).unwrap_or(0);
+        let passed = self
+            .memory
+            .passed
+            .get(&kind)
+            .copied()
+            .filter(|_| thing.nth > 1)
+            .unwrap_or(0);
         for number in passed + 1..=passed + OF_A_KIND {
             if found.is_some() || search.rejected.is_some() && self.effort != Effort::Thorough {
                 break;
             }
-            let next = Object { class: thing.class.clone(), number };
+            let next = Object {
+                class: thing.class.clone(),
+                number,
+            };
             match self.pursue(&walk(next.clone())) {
                 Err(Stop::Impossible(_)) => break,
                 other => other?,
             }
             self.memory.passed.insert(kind.clone(), number);
             // Nothing is known against a sink that is built into a counter.
-            found = self.pick(search).or(self.agent.look(&next).is_none().then_some(next));
+            found = self
+                .pick(search)
+                .or(self.agent.look(&next).is_none().then_some(next));
         }
         // A second cup may be shut away, but nobody goes through the cupboards for a dirtier phone.
         let may_hide = match search.rejected {
@@ -89,16 +104,41 @@ impl Errand<'_, '_> {
 
     /// Opens containers in the order that the model finds likely.
     fn rummage(&mut self, thing: &Thing, search: &mut Search) -> Result<Option<Object>, Stop> {
-        let holds_things =
-            |class: &&String| self.agent.affords("Open", 0, class) && self.agent.affords("PutIn", 1, class);
-        let containers = self.agent.schema().objects.iter().filter(holds_things).cloned().collect_vec();
-        for class in self.likeliest(thing, &containers, "container")?.into_iter().take(CONTAINERS) {
-            if !self.agent.sights().iter().any(|(object, _)| object.class == class) {
+        let holds_things = |class: &&String| {
+            self.agent.affords("Open", 0, class) && self.agent.affords("PutIn", 1, class)
+        };
+        let containers = self
+            .agent
+            .schema()
+            .objects
+            .iter()
+            .filter(holds_things)
+            .cloned()
+            .collect_vec();
+        for class in self
+            .likeliest(thing, &containers, "container")?
+            .into_iter()
+            .take(CONTAINERS)
+        {
+            if !self
+                .agent
+                .sights()
+                .iter()
+                .any(|(object, _)| object.class == class)
+            {
                 self.go(&class).or_else(Stop::unless_impossible)?;
             }
-            for (container, _) in self.agent.sights().into_iter().filter(|(object, _)| object.class == class) {
-                self.prepare(&Action { verb: "Open".into(), args: vec![container] })
-                    .or_else(Stop::unless_impossible)?;
+            for (container, _) in self
+                .agent
+                .sights()
+                .into_iter()
+                .filter(|(object, _)| object.class == class)
+            {
+                self.prepare(&Action {
+                    verb: "Open".into(),
+                    args: vec![container],
+                })
+                .or_else(Stop::unless_impossible)?;
                 if let Some(object) = self.pick(search) {
                     return Ok(Some(object));
                 }
@@ -121,10 +161,16 @@ impl Errand<'_, '_> {
             .find(|(object, sight)| {
                 action.args[search.position] = object.clone();
                 search.rejected = match self.agent.need(&action) {
-                    _ if search.is_another && self.memory.chosen.values().contains(object) => Some(Stop::AlreadyTrue),
+                    _ if search.is_another && self.memory.chosen.values().contains(object) => {
+                        Some(Stop::AlreadyTrue)
+                    }
                     // The first object may not be chosen yet, and so says nothing against a target.
                     _ if search.position > 0 || !self.settings.uses(Lever::Choice) => return true,
-                    _ if sight.states.iter().any(|state| Some(state.as_str()) == search.state) => {
+                    _ if sight
+                        .states
+                        .iter()
+                        .any(|state| Some(state.as_str()) == search.state) =>
+                    {
                         Some(Stop::AlreadyTrue)
                     }
                     Need::Met => Some(Stop::AlreadyTrue),
@@ -137,11 +183,22 @@ impl Errand<'_, '_> {
     }
 
     /// The `places`, which are all of one `kind`, by how likely the model finds the thing there.
-    fn likeliest(&mut self, thing: &Thing, places: &[String], kind: &str) -> Result<Vec<String>, Stop> {
+    fn likeliest(
+        &mut self,
+        thing: &Thing,
+        places: &[String],
+        kind: &str,
+    ) -> Result<Vec<String>, Stop> {
         let asks = places.len() > 1 && self.settings.uses(Lever::Places);
-        let Some(brief) = self.brief.filter(|_| asks) else { return Ok(places.to_vec()) };
+        let Some(brief) = self.brief.filter(|_| asks) else {
+            return Ok(places.to_vec());
+        };
         let variables = json!({ "thing": words(&thing.class), "kind": kind });
-        Ok(brief.rank(self.agent, "where", variables, places.to_vec(), |place| format!(" {}.", words(place)))?)
+        Ok(
+            brief.rank(self.agent, "where", variables, places.to_vec(), |place| {
+                format!(" {}.", words(place))
+            })?,
+        )
     }
 
     fn go(&mut self, class: &str) -> Result<(), Stop> {
@@ -150,5 +207,8 @@ impl Errand<'_, '_> {
 }
 
 fn walk(to: Object) -> Action {
-    Action { verb: "Walk".into(), args: vec![to] }
+    Action {
+        verb: "Walk".into(),
+        args: vec![to],
+    }
 }
