@@ -145,6 +145,7 @@ fn verdict(
         Ending::Finished => "Reached the end of a plan",
         Ending::OutOfCorrections => "Stopped with no correction left",
         Ending::CutOff => "Stopped where the plan was cut off at --max-tokens or --max-steps",
+        Ending::Incomplete => "Not all of it is done",
         Ending::Refused => "This house cannot serve the task",
         Ending::OutOfPlans => "Stopped with no plan left",
     };

@@ -48,6 +48,7 @@ pub fn describe(event: &Event, task: &str) -> Option<String> {
         Event::Asked { .. } | Event::Matched { .. } => return None,
         Event::Stalled { .. } => "stalled".into(),
         Event::Switched { from, to, .. } => format!("switch  from policy {from} to {to}"),
+        Event::Answered { answer } => format!("answer  {answer}"),
         Event::Noted { note } => format!("note    {note}"),
         Event::Sampled { plans, tree } => {
             let count = |test: fn(&&Plan) -> bool| plans.iter().filter(test).count();

@@ -69,6 +69,10 @@ pub enum Event {
         to: usize,
         clock: Option<u32>,
     },
+    /// The reply to a question.
+    Answered {
+        answer: String,
+    },
     /// What the planner made of an answer, where that is not plain from its steps.
     Noted {
         note: String,

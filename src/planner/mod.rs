@@ -65,8 +65,17 @@ pub enum Ending {
     CutOff,
     /// Every plan failed, or none was usable.
     OutOfPlans,
-    /// The house lacks what the task is about.
+    /// The planner declined the task and did nothing.
     Refused,
+    /// The planner reached its end, and says that a part of the task does not hold.
+    Incomplete,
+}
+
+impl Ending {
+    /// Whether the planner reached its end within its limits, so that the final state is scored.
+    pub fn is_end(self) -> bool {
+        matches!(self, Self::Finished | Self::Incomplete)
+    }
 }
 
 /// The index of the highest score, and the first among equals.
