@@ -249,8 +249,8 @@ fn chats_take_the_models_form() {
     );
     let no_system = "{% for m in messages %}{{ raise_exception('no') if m.role == 'system' }}({{ m.content }}){% endfor %}";
     assert_eq!(text(Some(no_system)), "(S\n\nU)(A)(V)");
-    let pythonic = "{{ messages[::-1][0].content.lower() }} {{ enable_thinking }} {{ strftime_now is defined }}";
-    assert_eq!(text(Some(pythonic)).to_lowercase(), "v false false");
+    let pythonic = "{{ messages[::-1][0].content.lower() }} {{ enable_thinking }} {{ strftime_now('%d %b %Y') }}";
+    assert_eq!(text(Some(pythonic)).to_lowercase(), "v false 26 jul 2024");
 }
 
 #[test]

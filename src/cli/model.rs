@@ -18,7 +18,7 @@ pub struct ModelArgs {
     /// A preset (`models` lists them), a hub id, a folder, a GGUF file, or random:<shape> for timing
     #[arg(long, default_value = presets()[0].name.as_str())]
     pub model: String,
-    /// int8 rounds the weights as they load: faster and smaller, but less exact [default: none]
+    /// int8 rounds the weights as they load: faster and smaller, but less exact [default: none, but int8 for `plan` with the default model on a CPU]
     #[arg(long, value_name = "TYPE")]
     pub quantize: Option<Quantize>,
     /// In place of the model's own: plain, llama-2 or a Jinja file
@@ -66,6 +66,15 @@ pub struct DeviceArgs {
 }
 
 impl ModelArgs {
+    /// Rounds the default model to int8 on a CPU, where somebody waits for it, unless --quantize was given.
+    pub fn prefer_speed(&mut self) -> Result<()> {
+        let is_default = self.model.eq_ignore_ascii_case(&presets()[0].name);
+        if is_default && self.device.device.gpu(self.device.kernel)?.is_none() {
+            self.quantize.get_or_insert(Quantize::Int8);
+        }
+        Ok(())
+    }
+
     pub fn load(&self) -> Result<Engine> {
         let options = Options {
             device: self.device.device,
@@ -80,17 +89,17 @@ impl ModelArgs {
                 .map(chat_template)
                 .transpose()?,
         };
-        let (path, start) = (fetch(&Source::parse(&self.model)?)?, Instant::now());
+        let path = fetch(&Source::parse(&self.model)?)?;
+        let start = Instant::now();
         let engine = Engine::load(&path, &options)?;
-        let (seconds, kernel, threads) = (
-            start.elapsed().as_secs_f64(),
-            engine.kernel(),
-            engine.threads(),
-        );
+        let seconds = start.elapsed().as_secs_f64();
+        let rounded = if engine.is_int8() { " as int8" } else { "" };
         log(format_args!(
-            "Loaded {} in {seconds:.1} s ({}, {kernel} kernels, threads: {threads})",
+            "Loaded {}{rounded} in {seconds:.1} s ({}, {} kernels, threads: {})",
             self.model,
-            engine.device()
+            engine.device(),
+            engine.kernel(),
+            engine.threads()
         ));
         if engine.is_random() {
             log("The weights are random: only the times mean anything.");

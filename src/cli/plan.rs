@@ -55,7 +55,8 @@ fn methods() -> impl TypedValueParser<Value = Player> {
     PossibleValuesParser::new(names).try_map(|name| Player::from_str(&name, false))
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
+    args.model.prefer_speed()?;
     values::check(args.settings.validate().and(args.recovery.validate()));
     values::require(
         args.recovery.rollback != Rollback::Restore,

@@ -44,9 +44,10 @@ impl Chat {
         environment.add_function("raise_exception", |message: String| {
             Err::<(), _>(Error::new(ErrorKind::InvalidOperation, message))
         });
+        environment.add_function("strftime_now", fixed_date);
         environment.add_global("bos_token", vocabulary.bos_text.clone());
         environment.add_global("eos_token", vocabulary.eos_text.clone());
-        // A reply starts with its answer. And with no clock defined, Llama 3.2's template takes its fixed date.
+        // A reply starts with its answer.
         environment.add_global("enable_thinking", false);
         let added = vocabulary
             .tokenizer
@@ -113,7 +114,7 @@ impl Chat {
 
     fn render(&self, messages: &[Message], add_generation_prompt: bool) -> Result<String, Error> {
         self.environment.render_str(
-            self.source(),
+            &without_generation_tags(self.source()),
             context!(messages => Serde(messages), add_generation_prompt),
         )
     }
@@ -127,4 +128,29 @@ impl Chat {
                 content.replace(token, &format!("{first}\u{200b}{rest}"))
             })
     }
+}
+
+/// A real clock would change results from day to day. This is the date that Llama 3.2's template takes without one.
+fn fixed_date(format: String) -> String {
+    let fields = [
+        ("%d", "26"),
+        ("%m", "07"),
+        ("%b", "Jul"),
+        ("%B", "July"),
+        ("%Y", "2024"),
+    ];
+    fields
+        .iter()
+        .fold(format, |date, (field, value)| date.replace(field, value))
+}
+
+/// transformers marks replies with `{% generation %}` for training. A block that always runs renders the same.
+fn without_generation_tags(template: &str) -> String {
+    ["{%", "{%-"]
+        .iter()
+        .fold(template.into(), |template, open| {
+            template
+                .replace(&format!("{open} generation "), &format!("{open} if true "))
+                .replace(&format!("{open} endgeneration "), &format!("{open} endif "))
+        })
 }

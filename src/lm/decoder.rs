@@ -1,5 +1,6 @@
 //! The Llama decoder (<https://arxiv.org/abs/2302.13971>), over a tree of tokens instead of a sequence.
-//! Mistral adds a sliding window, Qwen2 biases, and Qwen3 a norm for queries and keys.
+//! Mistral adds a sliding window, Qwen2 biases and Qwen3 a norm for queries and keys. SmolLM3 leaves the
+//! rotation out of some layers.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -99,6 +100,7 @@ impl Decoder {
                 qkv_projection: linear(&attention, &projections, hidden)?,
                 qkv: Qkv {
                     heads,
+                    rotates: config.rotates[index],
                     bias: config.qkv_bias.then(bias).transpose()?,
                     norms: config.qk_norm.then(norms).transpose()?,
                 },

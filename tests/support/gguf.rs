@@ -73,7 +73,9 @@ pub fn convert(
             .iter()
             .fold(name, |name, (from, to)| name.replace(from, to));
         let mut tensor = tensor.to_dtype(DType::F32)?;
-        if family == "llama" && (name.contains("attn_q") || name.contains("attn_k")) {
+        if matches!(family, "llama" | "smollm3")
+            && (name.contains("attn_q") || name.contains("attn_k"))
+        {
             tensor = tensor
                 .reshape(((), 2, dim / 2, tensor.dim(1)?))?
                 .transpose(1, 2)?

@@ -11,6 +11,8 @@ use crate::lm::ops::Heads;
 pub struct Config {
     /// For each layer, how many tokens attention reaches back, if not all.
     pub windows: Vec<Option<usize>>,
+    /// For each layer, whether it rotates queries and keys by their position.
+    pub rotates: Vec<bool>,
     pub hidden: usize,
     pub intermediate: usize,
     pub heads: Heads,
@@ -48,6 +50,8 @@ struct File {
     use_sliding_window: bool,
     max_window_layers: Option<usize>,
     layer_types: Option<Vec<String>>,
+    no_rope_layers: Option<Vec<u8>>,
+    no_rope_layer_interval: Option<usize>,
     rope_theta: Option<f32>,
     rope_scaling: Option<Rope>,
     rope_parameters: Option<Rope>,
@@ -66,7 +70,7 @@ struct Rope {
 
 impl Config {
     pub(super) fn new(json: serde_json::Value) -> Result<Self> {
-        const FAMILIES: [&str; 4] = ["llama", "mistral", "qwen2", "qwen3"];
+        const FAMILIES: [&str; 5] = ["llama", "mistral", "qwen2", "qwen3", "smollm3"];
         let family = json["model_type"].as_str().unwrap_or_default().to_owned();
         ensure!(
             FAMILIES.contains(&&*family),
@@ -115,12 +119,16 @@ impl Config {
         let windows = (0..file.num_hidden_layers)
             .map(|layer| file.window(&family, layer))
             .collect();
+        let rotates = (0..file.num_hidden_layers)
+            .map(|layer| file.rotates(&family, layer))
+            .collect::<Result<_>>()?;
         let rope = file
             .rope_parameters
             .or(file.rope_scaling)
             .unwrap_or_default();
         Ok(Self {
             windows,
+            rotates,
             qkv_bias: family == "qwen2",
             qk_norm: family == "qwen3",
             hidden: file.hidden_size,
@@ -151,12 +159,30 @@ impl File {
         let slides = match family {
             "mistral" => true,
             "llama" => false,
+            "smollm3" => listed.unwrap_or(
+                self.use_sliding_window
+                    && self.rotates(family, layer).is_ok_and(|rotates| !rotates),
+            ),
             _ => {
                 self.use_sliding_window
                     && listed.unwrap_or(layer >= self.max_window_layers.unwrap_or(28))
             }
         };
         self.sliding_window.filter(|_| slides)
+    }
+
+    fn rotates(&self, family: &str, layer: usize) -> Result<bool> {
+        if family != "smollm3" {
+            return Ok(true);
+        }
+        let Some(marks) = &self.no_rope_layers else {
+            return Ok(!(layer + 1).is_multiple_of(self.no_rope_layer_interval.unwrap_or(4)));
+        };
+        // Despite the name, 1 marks a layer that does rotate.
+        let mark = marks
+            .get(layer)
+            .context("no_rope_layers must list every layer")?;
+        Ok(*mark != 0)
     }
 }
 

@@ -169,7 +169,7 @@ impl Gguf {
                     "it is cut off at {} bytes; {AGAIN}",
                     self.size
                 );
-                if self.family() == "llama"
+                if matches!(self.family(), "llama" | "smollm3")
                     && (name.contains(".attn_q.") || name.contains(".attn_k."))
                 {
                     ensure!(

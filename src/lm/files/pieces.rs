@@ -118,7 +118,7 @@ pub fn byte_level(pieces: &[Piece], merges: Merges, splitter: &str) -> Result<To
         json!([{ "type": "Split", "pattern": { "Regex": regex }, "behavior": "Isolated", "invert": false }, bytes(false)])
     };
     let (normalizer, steps) = match splitter {
-        "llama-bpe" => (Value::Null, words("{1,3}")),
+        "llama-bpe" | "smaug-bpe" => (Value::Null, words("{1,3}")),
         "qwen2" => (json!({ "type": "NFC" }), words("")),
         "smollm" => (
             Value::Null,
@@ -131,7 +131,7 @@ pub fn byte_level(pieces: &[Piece], merges: Merges, splitter: &str) -> Result<To
     };
     let bpe = BPE::builder()
         .vocab_and_merges(ids(pieces), merges)
-        .ignore_merges(splitter == "llama-bpe")
+        .ignore_merges(matches!(splitter, "llama-bpe" | "smaug-bpe"))
         .build();
     let splitter = json!({ "type": "Sequence", "pretokenizers": steps });
     assemble(

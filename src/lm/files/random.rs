@@ -94,6 +94,7 @@ impl Random {
             layers.map(|(index, (name, shape))| (format!("model.layers.{index}.{name}"), shape));
         let tensors = layers
             .chain(ends.map(|(name, shape)| (name.into(), shape)))
+            .filter(|(name, _)| !(self.config.tied && name == "lm_head"))
             .map(|(name, shape)| {
                 let place = Place::Random(text::seed(&name));
                 (

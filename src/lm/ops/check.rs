@@ -268,11 +268,19 @@ impl Random {
         for steps in [
             Qkv {
                 heads,
+                rotates: true,
                 norms,
                 bias: Some(self.vector(heads.qkv())?),
             },
             Qkv {
                 heads,
+                rotates: true,
+                norms: None,
+                bias: None,
+            },
+            Qkv {
+                heads,
+                rotates: false,
                 norms: None,
                 bias: None,
             },

@@ -16,6 +16,22 @@ pub enum Device {
     Cuda(usize),
 }
 
+impl Device {
+    /// The number of the GPU that this stands for, or `None` for the CPU, which a kernel for the CPU makes the
+    /// automatic choice.
+    pub fn gpu(self, kernel: Option<Kernel>) -> Result<Option<usize>> {
+        let suits_gpu = kernel.is_none_or(|kernel| matches!(kernel, Kernel::Plain | Kernel::Cuda));
+        match self {
+            Self::Auto if suits_gpu && Gpu::exists() => Ok(Some(0)),
+            Self::Auto | Self::Cpu => Ok(None),
+            Self::Cuda(ordinal) if suits_gpu => Ok(Some(ordinal)),
+            Self::Cuda(_) => {
+                bail!("those kernels are for the CPU; leave out --kernel and TREE_PLANNER_KERNEL")
+            }
+        }
+    }
+}
+
 impl FromStr for Device {
     type Err = anyhow::Error;
 
@@ -114,29 +130,15 @@ impl Ops {
         Ok(Self { kernel, gpu: None })
     }
 
-    /// A kernel for the CPU makes that the automatic choice. A GPU that is there but cannot be used is an error.
+    /// A GPU that is there but cannot be used is an error.
     pub fn on(device: Device, kernel: Option<Kernel>) -> Result<Self> {
-        let suits_gpu = kernel.is_none_or(|kernel| matches!(kernel, Kernel::Plain | Kernel::Cuda));
-        let gpu = match device {
-            Device::Auto if suits_gpu && Gpu::exists() => Some(Gpu::open(0)?),
-            Device::Auto | Device::Cpu => None,
-            Device::Cuda(ordinal) => {
-                ensure!(
-                    suits_gpu,
-                    "those kernels are for the CPU; leave out --kernel and TREE_PLANNER_KERNEL"
-                );
-                Some(Gpu::open(ordinal)?)
-            }
+        let Some(ordinal) = device.gpu(kernel)? else {
+            return Self::new(kernel);
         };
-        gpu.map_or_else(
-            || Self::new(kernel),
-            |gpu| {
-                Ok(Self {
-                    kernel: kernel.unwrap_or(Kernel::Cuda),
-                    gpu: Some(gpu),
-                })
-            },
-        )
+        Ok(Self {
+            kernel: kernel.unwrap_or(Kernel::Cuda),
+            gpu: Some(Gpu::open(ordinal)?),
+        })
     }
 
     #[cfg(test)]

@@ -86,6 +86,8 @@ pub fn gate(ops: Ops, x: &Tensor, out: &Tensor) -> Result<()> {
 /// What happens to queries, keys and values between their projection and attention.
 pub struct Qkv {
     pub heads: Heads,
+    /// False in some layers of SmolLM3.
+    pub rotates: bool,
     /// For all three, as in Qwen2.
     pub bias: Option<Vector>,
     /// For each head's query and key, as in Qwen3.
@@ -128,6 +130,9 @@ impl Qkv {
                     if let Some(norms) = &self.norms {
                         norms[usize::from(head >= query)].apply(vector);
                     }
+                    if !self.rotates {
+                        continue;
+                    }
                     let (first, second) = vector.split_at_mut(dim / 2);
                     for ((a, b), (cos, sin)) in
                         first.iter_mut().zip(second).zip(cos.iter().zip(sin))
@@ -157,11 +162,10 @@ impl Qkv {
             if let Some(norms) = &self.norms {
                 vectors = norms[index].plain(&vectors)?;
             }
-            qkv.slice_set(
-                &candle_nn::rotary_emb::rope_thd(&vectors, &cos, &sin)?.reshape((rows, ()))?,
-                1,
-                first * dim,
-            )?;
+            if self.rotates {
+                vectors = candle_nn::rotary_emb::rope_thd(&vectors, &cos, &sin)?;
+            }
+            qkv.slice_set(&vectors.reshape((rows, ()))?, 1, first * dim)?;
         }
         Ok(())
     }
