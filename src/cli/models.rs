@@ -74,7 +74,7 @@ fn list(output: &Output) -> Result<()> {
     }
     let mut table = Table::new();
     table
-        .load_preset(NOTHING)
+        .load_style(NOTHING)
         .set_header(["model", "repository", "cached"]);
     table.add_rows(models.iter().map(|model| {
         [

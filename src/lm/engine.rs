@@ -230,7 +230,7 @@ fn memory_left(ops: Ops, config: &Config, weights: usize) -> Result<usize> {
     const RESERVE: usize = 400 << 20;
     let (available, needed) = match ops.free_device_bytes()? {
         Some(free) => (free, weights + RESERVE + Workspace::bytes(ops, config)),
-        None => (host_memory(), weights + RESERVE),
+        None => (host_memory()?, weights + RESERVE),
     };
     let ([has, needs], device) = (
         [available, needed].map(|bytes| bytes as f64 / 1e9),
@@ -243,14 +243,14 @@ fn memory_left(ops: Ops, config: &Config, weights: usize) -> Result<usize> {
     Ok(available - needed)
 }
 
-fn host_memory() -> usize {
-    let mut system = sysinfo::System::new();
+fn host_memory() -> Result<usize> {
+    let mut system = sysinfo::System::new()?;
     system.refresh_memory();
     // A container's page cache counts as used, but gives way.
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| {
         limits.total_memory.saturating_sub(limits.rss)
     });
-    system.available_memory().min(limit) as usize
+    Ok(system.available_memory().min(limit) as usize)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use anyhow::{Context, Result, ensure};
 use llguidance::Matcher;
 use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
+use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::ops::readout::{Draw, Reading, Readout};
 use super::passes::{Query, Request};

@@ -94,7 +94,7 @@ impl Table {
         Ok(match format {
             Format::Text => {
                 let mut table = comfy_table::Table::new();
-                table.load_preset(presets::NOTHING).add_rows(self.to_text());
+                table.load_style(presets::NOTHING).add_rows(self.to_text());
                 let numbers = table
                     .column_iter_mut()
                     .zip(is_text())

@@ -5,11 +5,12 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use digest_io::IoWrapper;
 use sha2::{Digest, Sha256};
 
 /// A text's SHA-256, in hexadecimal.
 pub fn sha256(text: &str) -> String {
-    format!("{:x}", Sha256::digest(text))
+    hex::encode(Sha256::digest(text))
 }
 
 /// The SHA-256 of plain data as JSON.
@@ -19,12 +20,12 @@ pub fn digest(data: &impl serde::Serialize) -> String {
 
 /// The SHA-256 of some files in a row.
 pub fn sha256_of_files(paths: &[PathBuf]) -> Result<String> {
-    let mut hash = Sha256::new();
+    let mut hash = IoWrapper(Sha256::new());
     for path in paths {
         let copied = File::open(path).and_then(|mut file| io::copy(&mut file, &mut hash));
         copied.with_context(|| format!("cannot read {}", path.display()))?;
     }
-    Ok(format!("{:x}", hash.finalize()))
+    Ok(hex::encode(hash.0.finalize()))
 }
 
 /// A seed that depends on all of `text`, so that neighbouring ones share no random stream.

@@ -5,7 +5,7 @@ use candle_core::quantized::GgmlDType::{self, *};
 use candle_core::quantized::QTensor;
 use candle_core::{DType, Device, Shape, Tensor};
 use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{RngCore, SeedableRng};
+use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::readout::{self, Draw, Readout};
 use super::{

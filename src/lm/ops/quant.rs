@@ -172,7 +172,7 @@ pub fn decode(dtype: GgmlDType, bytes: &[u8], blocks: &mut Vec<Block>) {
 #[cfg(test)]
 mod tests {
     use rand_chacha::ChaCha8Rng;
-    use rand_chacha::rand_core::{RngCore, SeedableRng};
+    use rand_chacha::rand_core::{Rng, SeedableRng};
 
     use super::*;
 

@@ -107,22 +107,7 @@ impl Child {
         if !matches!(self.process.try_wait(), Ok(None)) {
             return;
         }
-        let (mut system, mut doomed) = (System::new(), vec![Pid::from_u32(self.process.id())]);
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::All,
-            true,
-            ProcessRefreshKind::nothing().without_tasks(),
-        );
-        while let Some(pid) = doomed.pop() {
-            doomed.extend(
-                system
-                    .processes()
-                    .values()
-                    .filter(|other| other.parent() == Some(pid))
-                    .map(Process::pid),
-            );
-            system.process(pid).map(Process::kill);
-        }
+        kill_family(Pid::from_u32(self.process.id())).ok();
         self.process.kill().ok();
     }
 
@@ -138,6 +123,24 @@ impl Child {
             .wait()
             .map_or_else(|error| error.to_string(), |status| status.to_string())
     }
+}
+
+/// Kills a process and its descendants.
+fn kill_family(ancestor: Pid) -> Result<()> {
+    let mut system = System::new()?;
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    let mut doomed = vec![ancestor];
+    while let Some(pid) = doomed.pop() {
+        let processes = system.processes().values();
+        let children = processes.filter(|other| other.parent() == Some(pid));
+        doomed.extend(children.map(Process::pid));
+        system.process(pid).map(Process::kill);
+    }
+    Ok(())
 }
 
 impl Drop for Child {

@@ -1,7 +1,7 @@
 //! Houses and episodes made from a seed, of about the size of TDW-MAT's.
 
 use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::{CELL_SIZE, Floor, Item, Point, Room};
