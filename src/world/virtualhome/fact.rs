@@ -109,7 +109,7 @@ fn can_relate(house: &Simulator, from: Ix, relation: Relation, to: Ix) -> bool {
             let opens = !house.has(to, Property::CanOpen)
                 || house.is(to, State::Open)
                 || house.is(to, State::Closed);
-            house.portable(from) && opens
+            house.portable(from) && house.things[to].takes_in && opens
         }
     }
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::unity::{EdgeFile, GraphFile};
 use super::{Simulator, house};
 use crate::{text, world::class_name};
 
@@ -13,6 +14,7 @@ pub(super) const CHARACTER: &str = "character";
 pub(super) const ROOMS: &str = "Rooms";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(from = "GraphFile")]
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
@@ -94,12 +96,12 @@ impl Graph {
         parse().with_context(|| format!("cannot use the house in {}", path.display()))
     }
 
-    /// Reads a VirtualHome graph, or the `init_graph` of a file that also has the final one.
+    /// Reads a graph of VirtualHome 1.0 or 2.x, or the `init_graph` of a file that also has the final one.
     pub fn from_json(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct File {
             nodes: Option<Vec<Node>>,
-            edges: Option<Vec<Edge>>,
+            edges: Option<Vec<EdgeFile>>,
             init_graph: Option<Graph>,
         }
         let File {
@@ -109,11 +111,10 @@ impl Graph {
         } = serde_json::from_str(text).context("not a VirtualHome graph")?;
         let graph = nodes
             .zip(edges)
-            .map(|(nodes, edges)| Self { nodes, edges })
-            .or(init_graph);
-        Ok(graph
-            .context("not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`")?
-            .tidied())
+            .map(|(nodes, edges)| GraphFile { nodes, edges }.into())
+            .or(init_graph)
+            .context("not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`")?;
+        graph.tidied().completed(None)
     }
 
     pub fn patched(&self, setup: &Setup) -> Result<Self> {
@@ -180,6 +181,18 @@ impl Graph {
         self.edges.sort_unstable();
         self.edges.dedup();
         self
+    }
+
+    /// Gives the classes other names. Those that `names` lacks stay, and so does the character's.
+    pub fn renamed(mut self, names: &BTreeMap<String, String>) -> Self {
+        for node in &mut self.nodes {
+            if node.class_name != CHARACTER
+                && let Some(name) = names.get(&node.class_name)
+            {
+                node.class_name = name.clone();
+            }
+        }
+        self.tidied()
     }
 
     pub fn node(&self, id: u32) -> Option<&Node> {

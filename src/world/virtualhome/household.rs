@@ -27,6 +27,8 @@ pub struct Household {
     /// The verb of each successful step, and what it changed.
     history: Vec<(&'static str, Undo)>,
     seen: FxHashSet<Ix>,
+    /// Whether only rooms and what has been seen can be acted on.
+    is_seen_only: bool,
     /// The conditions that the agent has found things in or brought them to.
     conditions: FxHashSet<Condition>,
     changes: usize,
@@ -68,6 +70,7 @@ impl Household {
             spot: Spot::at(&house, house.room(house.me).unwrap_or(house.me)),
             history: Vec::new(),
             seen: FxHashSet::default(),
+            is_seen_only: false,
             conditions: FxHashSet::default(),
             changes: 0,
             door: None,
@@ -80,6 +83,12 @@ impl Household {
     /// Binds names with full knowledge of the house, hidden objects included, as Tree-Planner's official code does.
     pub fn informed(mut self) -> Self {
         self.bindings.informed = self.house.room(self.house.me).ok();
+        self
+    }
+
+    /// Lets the agent go only to a room or to what it has seen so far. Any other step fails.
+    pub fn seen_only(mut self) -> Self {
+        self.is_seen_only = true;
         self
     }
 
@@ -156,12 +165,13 @@ impl Household {
 
     /// Binds a line's names and acts. The bindings stand only if the action succeeds.
     pub(super) fn attempt(&mut self, line: &Line) -> Attempt {
-        let (mut bindings, visible) = (self.bindings.clone(), self.house.visible());
+        let mut bindings = self.bindings.clone();
+        let visible = self.house.visible();
         let objects = line.action.args.iter().zip(&line.node_ids);
         let nodes: Vec<_> = objects
             .map(|(object, id)| match *id {
-                Some(id) => self.house.index(id),
-                None => bindings.bind(object, &self.house, &visible),
+                Some(id) => self.house.index(id).filter(|&x| self.may_name(x)),
+                None => self.bind(&mut bindings, object, &visible),
             })
             .collect();
         let outcome = self.act(&line.action, &nodes);
@@ -169,6 +179,26 @@ impl Household {
             self.bindings = bindings;
         }
         Attempt { nodes, outcome }
+    }
+
+    fn may_name(&self, x: Ix) -> bool {
+        !self.is_seen_only || self.seen.contains(&x)
+    }
+
+    fn bind(&self, bindings: &mut Bindings, object: &Object, visible: &[bool]) -> Option<Ix> {
+        if !self.is_seen_only {
+            return bindings.bind(object, &self.house, visible);
+        }
+        // A new name takes what is in sight, or else what was seen earlier.
+        let first_choice = bindings.clone().bind(object, &self.house, visible);
+        let candidates: Vec<_> = if first_choice.is_some_and(|x| visible[x]) {
+            visible.into()
+        } else {
+            self.house.all().map(|x| self.may_name(x)).collect()
+        };
+        bindings
+            .bind(object, &self.house, &candidates)
+            .filter(|&x| self.may_name(x))
     }
 
     fn act(&mut self, action: &Action, nodes: &[Option<Ix>]) -> Outcome {

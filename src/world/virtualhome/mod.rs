@@ -5,6 +5,7 @@
 
 mod binding;
 mod classes;
+mod disturbance;
 mod edges;
 mod effects;
 mod fact;
@@ -20,6 +21,7 @@ mod rules;
 mod script;
 mod simulator;
 mod undo;
+mod unity;
 mod walk;
 
 pub use classes::Classes;

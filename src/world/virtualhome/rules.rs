@@ -215,7 +215,7 @@ impl Rule {
             _ if house.things[x].is_room => false,
             (0, _) => self.suits(house, x) && (house.portable(x) || !self.needs_held()),
             (_, Effect::Put(Relation::Inside)) => {
-                !["door", "window", "curtain"].contains(&house.class(x))
+                house.things[x].takes_in && !["door", "window", "curtain"].contains(&house.class(x))
             }
             _ => self.checks.iter().all(suits_target),
         }
@@ -303,6 +303,7 @@ pub(super) fn need(condition: bool, fault: Fault) -> Result<(), Fault> {
 }
 
 fn lets_in(house: &Simulator, x: Ix) -> Result<(), Fault> {
+    need(house.things[x].takes_in, Fault::Is(x, "is not a container"))?;
     need(
         !house.has(x, CanOpen) || house.is(x, Open),
         Fault::NotOpen(x),

@@ -26,6 +26,8 @@ const MAX_NODES: usize = 4096;
 pub struct Simulator {
     pub(super) things: Arc<[Thing]>,
     pub(super) doors: Arc<[Door]>,
+    /// Whether every room can be reached from every other, with no door in the way.
+    pub(super) is_open_plan: bool,
     pub(super) body_parts: Arc<[Ix]>,
     pub(super) me: Ix,
     pub(super) edges: Edges,
@@ -44,6 +46,8 @@ pub(super) struct Thing {
     pub id: u32,
     pub class: String,
     pub is_room: bool,
+    /// Whether things may be put in it, once it is open.
+    pub takes_in: bool,
     properties: Properties,
 }
 
@@ -52,6 +56,7 @@ pub(super) type Outcome = Result<Option<Fault>, Fault>;
 
 impl Simulator {
     pub fn new(graph: &Graph) -> Result<Self> {
+        let marks_containers = graph.marks_containers();
         let Graph { nodes, edges } = graph.clone().tidied();
         let count = nodes.len();
         ensure!(
@@ -79,11 +84,13 @@ impl Simulator {
             id: node.id,
             class: node.class_name.clone(),
             is_room: node.is_room(),
+            takes_in: !marks_containers || node.is_marked_container(),
             properties: Properties::of(&node.properties),
         });
         let mut house = Self {
             things: things.collect(),
             doors: Arc::new([]),
+            is_open_plan: graph.is_open_plan(),
             body_parts: Arc::new([]),
             me,
             edges: Edges::new(count),

@@ -29,8 +29,11 @@ fn is_door(house: &Simulator, x: Ix) -> bool {
 impl Simulator {
     pub(super) fn walk(&mut self, x: Ix) -> Result<(), Fault> {
         need(!self.seated(), Fault::Seated)?;
-        let (me, here, there) = (self.me, self.room(self.me)?, self.room(x)?);
-        if here != there && !(is_door(self, x) && self.edges.has(x, Between, here)) {
+        let me = self.me;
+        let here = self.room(me)?;
+        let there = self.room(x)?;
+        let is_door_of_here = is_door(self, x) && self.edges.has(x, Between, here);
+        if here != there && !is_door_of_here && !self.is_open_plan {
             self.check_doors(x, here, there)?;
         }
         self.edges.cut(me, [Inside, Close, Facing]);
