@@ -231,6 +231,29 @@ fn bad_tasks_are_refused_with_the_cause() {
             "each needs a fact of its own",
         ),
         ("goals = ['3 cup in hand']", "3 hands"),
+        ("goals = ['then cup on bed']", "no goal comes before"),
+        (
+            "goals = ['cup on bed']\nleave = ['cup']",
+            "`leave` protects",
+        ),
+        (
+            "goals = ['cup on bed']\nleave = ['cup on bed']",
+            "no cup is at that place",
+        ),
+        ("goals = ['cup on bed']\nallow = ['cup']", "add only = true"),
+        (
+            "goals = ['cup on bed']\nendings = ['refused']",
+            "refused has no goals",
+        ),
+        (
+            "endings = ['cut_off']",
+            "takes finished, incomplete and refused",
+        ),
+        ("answer = ['?']", "has no words"),
+        (
+            "goals = ['cup on bed']\n[[tasks.earlier]]\nname = 'Sit'\ngoals = ['character on bed']",
+            "earlier \"Sit\": it needs a `plan`",
+        ),
         ("goals = ['table on bed']", "no action can bring that about"),
         (
             "goals = ['cup on character']",
@@ -316,9 +339,9 @@ fn bad_houses_are_refused_with_the_cause() {
     }
     for (pointer, value, message) in [
         (
-            "/nodes/1/class_name",
-            json!("ghost"),
-            "exactly one node of class \"character\", and has 0",
+            "/nodes/2/class_name",
+            json!("character"),
+            "exactly one node of class \"character\", and has 2",
         ),
         ("/edges/0/to_id", json!(6), "the character is in no room"),
         ("/edges/1/to_id", json!(99), "there is no node 99"),

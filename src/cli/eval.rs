@@ -34,7 +34,7 @@ pub struct Args {
     /// `paper`, `quick`, `results`, `deciding`, `ablation`, `qd-plan` or an experiment file; flags override it
     #[arg(long, value_name = "FILE")]
     experiment: Option<String>,
-    /// `household`, `household-dev`, `household-terse`, `transport` or a suite file
+    /// `household`, `household-dev`, `household-terse`, `instructions`, `instructions-dev`, `transport` or a suite file
     #[arg(long, required_unless_present = "experiment")]
     suite: Option<String>,
     /// The methods, with commas between them
@@ -46,7 +46,7 @@ pub struct Args {
     /// The folder with the suite's houses [default: beside the suite file]
     #[arg(long, value_name = "DIR")]
     scenes: Option<PathBuf>,
-    /// Of a suite that has both [default: test]
+    /// Of a suite that has both; `dev` is another name for `train` [default: test]
     #[arg(long)]
     split: Option<Split>,
     /// For `qd` and --recover: a folder that `evolve` wrote, or its archive.json [default: the built-in one]
@@ -272,6 +272,7 @@ fn describe(episode: &Episode) -> String {
             format!("transport rate {rate:.2}")
         }
         None if episode.sr => "success".into(),
+        None if let Some(mistake) = &episode.mistake => format!("wrong, as {mistake}"),
         None if episode.exec => "goals not met".into(),
         None => "gave up".into(),
     };

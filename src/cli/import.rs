@@ -31,6 +31,16 @@ enum Source {
         #[command(flatten)]
         target: Target,
     },
+    /// WAH-NL's tasks, each with its first instruction, under ReAcTree's rules of sight and steps
+    Wah {
+        /// The official JSON file of test or train tasks
+        file: PathBuf,
+        /// A JSON object with other names for classes, such as {"coffeetable": "coffee table"}
+        #[arg(long, value_name = "FILE")]
+        names: Option<PathBuf>,
+        #[command(flatten)]
+        target: Target,
+    },
     /// VirtualHome program files; the goals are what each program changes
     Virtualhome {
         /// A program file, or a folder of .txt files
@@ -60,6 +70,14 @@ pub fn run(args: Args) -> Result<()> {
             magnebot,
             target,
         } => (import::tdw_mat(&coela, &magnebot, &target.out)?, target),
+        Source::Wah {
+            file,
+            names,
+            target,
+        } => (
+            import::wah(&file, names.as_deref())?.save(&target.out)?,
+            target,
+        ),
         Source::Virtualhome {
             programs,
             graphs,

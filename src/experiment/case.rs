@@ -82,8 +82,8 @@ impl Cases {
             id: entry.id.clone(),
             task: entry.task.clone(),
             house: entry.house.clone(),
-            group: None,
-            split: is_test.then_some(Split::Test),
+            group: entry.group.clone(),
+            split: entry.split.or(is_test.then_some(Split::Test)),
             scene: Scene::Household(entry.into()),
         };
         let (

@@ -65,7 +65,7 @@ impl Diagnosis {
                 &mut |_| {},
             );
             let ends = ending == Ending::Finished && plan.sample.finished && !actions.is_empty();
-            if ends || stage.is_over() {
+            if ends || stage.is_over() && !stage.is_cut_off() {
                 stage.score()
             } else {
                 Score::default()

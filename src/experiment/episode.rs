@@ -26,6 +26,12 @@ pub struct Episode {
     pub sr: bool,
     pub sr_lenient: bool,
     pub gcr: f64,
+    /// Whether the planner said that it had finished, and had not succeeded. See [`Self::is_wrong_yet_finished`].
+    #[serde(default)]
+    pub wrong_finished: bool,
+    /// What it did wrong apart from missing goals, such as moving what it was to leave alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mistake: Option<String>,
     #[serde(flatten)]
     pub measures: Measures,
     pub corrections: usize,
@@ -48,6 +54,11 @@ pub struct Episode {
 }
 
 impl Episode {
+    /// Worked out afresh, since older records lack `wrong_finished`.
+    pub fn is_wrong_yet_finished(&self) -> bool {
+        self.ending == Some(Ending::Finished) && !self.sr
+    }
+
     /// An id is any text, so the hash keeps names apart and the rest is only there to be read.
     pub fn file_stem(&self) -> String {
         let safe = |c: char| {

@@ -16,6 +16,17 @@ pub struct Score {
     pub gcr: f64,
 }
 
+impl Score {
+    /// The better of two scores in each figure.
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            sr: self.sr || other.sr,
+            sr_lenient: self.sr_lenient || other.sr_lenient,
+            gcr: self.gcr.max(other.gcr),
+        }
+    }
+}
+
 /// One condition, as the facts that would each meet it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(super) struct Goal {
@@ -51,6 +62,42 @@ impl Goal {
             strict: vec![fact],
             lenient,
         })
+    }
+
+    /// `count` goals, each for a thing of a class to be on or in the target. What holds at the start counts.
+    pub fn at_target(
+        class: &str,
+        relation: Relation,
+        target: u32,
+        count: usize,
+        graph: &Graph,
+    ) -> Result<Vec<Self>> {
+        let strict: Vec<_> = graph
+            .ids_of(class)
+            .map(|id| Fact::Edge(id, relation, target))
+            .collect();
+        ensure!(
+            count <= strict.len(),
+            "a goal needs {count} of the class {class}, and the house has {}",
+            strict.len()
+        );
+        let loose = strict.iter().copied().filter_map(on_for_in);
+        let lenient = strict.iter().copied().chain(loose).collect();
+        Ok(vec![Self { strict, lenient }; count])
+    }
+
+    /// A goal that only this fact meets, even leniently.
+    pub fn only(fact: Fact) -> Self {
+        Self {
+            strict: vec![fact],
+            lenient: vec![fact],
+        }
+    }
+
+    /// Whether it can be met with none of these things changed.
+    pub fn can_spare(&self, things: &[u32]) -> bool {
+        let is_spared = |fact: &Fact| !things.contains(&fact.subject());
+        self.strict.iter().any(is_spared)
     }
 
     /// The goals that a line such as `2 cup on table or 2 cup on desk` stands for: one for each object it needs.
@@ -121,36 +168,52 @@ fn on_for_in(fact: Fact) -> Option<Fact> {
 
 /// Each of `actions` is a goal too, which is met by one of its verbs after those of the actions before it.
 pub(super) fn score(goals: &[Goal], actions: &[Vec<String>], end: &Household) -> Score {
-    let (holds, mut executed) = (|fact: Fact| fact.holds(end.simulator()), end.executed());
+    let holds = |fact: Fact| fact.holds(end.simulator());
+    let mut executed = end.executed();
     let done = actions
         .iter()
         .take_while(|verbs| executed.any(|verb| verbs.iter().any(|other| other == verb)))
         .count();
-    let (met, all) = (
-        done + most_met(goals.iter().map(|goal| &goal.strict), holds),
-        goals.len() + actions.len(),
-    );
+    let met = done + count_met(goals, end.simulator());
+    let all = goals.len() + actions.len();
     Score {
         sr: met == all,
         sr_lenient: met == all
             || done + most_met(goals.iter().map(|goal| &goal.lenient), holds) == all,
-        gcr: met as f64 / all as f64,
+        gcr: if all == 0 {
+            1.0
+        } else {
+            met as f64 / all as f64
+        },
     }
+}
+
+/// How many of the goals are met strictly.
+pub(super) fn count_met(goals: &[Goal], house: &Simulator) -> usize {
+    most_met(goals.iter().map(|goal| &goal.strict), |fact| {
+        fact.holds(house)
+    })
+}
+
+/// The first change for which no goal is left, where each goal accounts for one change.
+pub(super) fn first_unasked(goals: &[Goal], changes: &[Fact]) -> Option<Fact> {
+    let accounted_for = |changes: &[Fact]| {
+        let lenient = goals.iter().map(|goal| &goal.lenient);
+        most_met(lenient, |fact| changes.contains(&fact))
+    };
+    (0..changes.len())
+        .find(|&last| accounted_for(&changes[..=last]) <= last)
+        .map(|last| changes[last])
 }
 
 /// A fact for each goal, each about an object of its own as far as there is a choice.
 pub(super) fn one_way(goals: &[Goal]) -> Vec<Fact> {
-    let subject = |fact: Fact| match fact {
-        Fact::Edge(_, Relation::HoldsLh | Relation::HoldsRh, id)
-        | Fact::Edge(id, ..)
-        | Fact::State(id, _) => id,
-    };
     let mut facts = Vec::new();
     for goal in goals {
         let is_free = |fact: &&Fact| {
             !facts
                 .iter()
-                .any(|&taken| goal.strict.contains(&taken) && subject(taken) == subject(**fact))
+                .any(|&taken| goal.strict.contains(&taken) && taken.subject() == fact.subject())
         };
         facts.extend(goal.strict.iter().find(is_free).copied());
     }

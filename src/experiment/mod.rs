@@ -2,6 +2,7 @@
 
 pub mod arm;
 pub mod case;
+mod conduct;
 pub mod diagnosis;
 pub mod episode;
 pub mod equipment;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
 use super::arm::{Arm, Player, Protocol};
 use super::case::{Case, Scene};
@@ -94,36 +95,90 @@ impl Equipment<'_> {
 }
 
 impl Play<'_> {
+    /// Gives the entry's instructions one after another, up to the first that goes wrong.
     fn household(&mut self, entry: &Entry) -> Result<()> {
-        let (start, conditions) = (entry.household()?, &self.arm.conditions);
+        let clock = Instant::now();
+        let mut world = entry.household()?;
+        for earlier in &entry.earlier {
+            self.note(format!("Earlier instruction: {}", earlier.task));
+            world = self.instruction(earlier, world, true, clock)?;
+            if !self.episode.sr {
+                self.episode.gcr = 0.0;
+                self.episode.mistake = Some(format!("it failed at \"{}\"", earlier.task));
+                return Ok(());
+            }
+        }
+        if !entry.earlier.is_empty() {
+            self.note(format!("Instruction: {}", entry.task));
+        }
+        self.instruction(entry, world, false, clock).map(drop)
+    }
+
+    fn note(&mut self, note: String) {
+        self.episode.events.push(Event::Noted { note });
+    }
+
+    /// Plays and scores one instruction, and returns the house as it leaves it.
+    fn instruction(
+        &mut self,
+        entry: &Entry,
+        start: Household,
+        is_earlier: bool,
+        clock: Instant,
+    ) -> Result<Household> {
+        let entry = &match entry.given_in(&start) {
+            Ok(entry) => entry,
+            Err(error) => {
+                self.end(Err(error), clock, Score::default());
+                return Ok(start);
+            }
+        };
+        let conditions = &self.arm.conditions;
         let fresh = Stage::new(entry, start.clone(), conditions.protocol);
-        let (mut stage, clock) = (fresh.clone(), Instant::now());
+        let mut stage = fresh.clone();
         if self.arm.recovers() && conditions.recovery.rollback == Rollback::Restore {
             stage.keep_snapshots();
         }
-        self.task.description = entry.description.clone();
-        self.task.goals = conditions.show_goals.then(|| entry.goals(&mut stage.world));
-        let script = match self.arm.player {
-            Player::Gold => Some(entry.gold().context(NO_GOLD)),
-            Player::Given => Some(self.equipment.plans()?.script(&entry.id)),
-            _ => None,
+        let first_event = self.episode.events.len();
+        let mut outcome = self.act(entry, &mut stage, is_earlier);
+        if stage.is_cut_off() {
+            drop_steps_past(entry.limits.max_steps, &mut self.episode.events);
+            outcome = Ok(Ending::CutOff);
+        }
+        let reply = reply(&self.episode.events[first_event..]);
+        let (score, mistake) = match outcome {
+            Ok(ending) => stage.judge(ending, &reply),
+            Err(_) => Default::default(),
         };
-        let adds_gold =
-            conditions.gold_plan && self.arm.reads(Some(self.scene)).contains(&"gold_plan");
-        self.task.gold = entry.gold().filter(|_| adds_gold).map(|gold| gold.actions);
-        let outcome = match script {
-            Some(script) => script
-                .map(|script| stage.run(&script, &mut |event| self.episode.events.push(event))),
-            None if adds_gold && self.task.gold.is_none() => Err(anyhow::anyhow!(NO_GOLD)),
-            None => self.plan(&mut stage),
-        };
-        self.end(outcome, clock, stage.score());
+        self.end(outcome, clock, score);
+        self.episode.mistake = mistake;
         self.episode.reference = entry
             .gold()
             .map(|gold| reference(entry, &gold, &start, &stage.world));
-        self.episode.diagnosis =
-            Diagnosis::of(&self.episode.events, self.episode.sr, entry, &fresh)?;
-        Ok(())
+        let events = &self.episode.events[first_event..];
+        self.episode.diagnosis = Diagnosis::of(events, score.sr, entry, &fresh)?;
+        Ok(stage.world)
+    }
+
+    fn act(&mut self, entry: &Entry, stage: &mut Stage, is_earlier: bool) -> Result<Ending> {
+        let conditions = &self.arm.conditions;
+        let listener = &mut |event| self.episode.events.push(event);
+        match self.arm.player {
+            Player::Given if !is_earlier => {
+                return Ok(stage.run(&self.equipment.plans()?.script(&entry.id)?, listener));
+            }
+            Player::Gold | Player::Given => {
+                return Ok(stage.run_gold(&entry.gold().context(NO_GOLD)?, listener));
+            }
+            _ => {}
+        }
+        self.task.name = entry.task.clone();
+        self.task.description = entry.description.clone();
+        self.task.goals = conditions.show_goals.then(|| entry.goals(&mut stage.world));
+        if conditions.gold_plan && self.arm.reads(Some(self.scene)).contains(&"gold_plan") {
+            self.task.gold = Some(entry.gold().context(NO_GOLD)?.actions);
+        }
+        self.plan(stage)
     }
 
     fn transport(&mut self, scenario: &Scenario) {
@@ -231,29 +286,46 @@ impl Play<'_> {
             Ok(ending)
         };
         let outcome = run();
-        (*tokens, *seconds) = (session.tokens(), session.clock().as_secs_f64());
+        *tokens = [*tokens, session.tokens()].into_iter().sum();
+        *seconds += session.clock().as_secs_f64();
         outcome
     }
 
-    /// `score` counts only if the planner reached its end.
     fn end(&mut self, outcome: Result<Ending>, clock: Instant, score: Score) {
         let episode = &mut self.episode;
         if self.arm.method(self.scene).is_none() {
             episode.seconds = clock.elapsed().as_secs_f64();
         }
-        episode.exec = matches!(outcome, Ok(Ending::Finished));
-        Score {
-            sr: episode.sr,
-            sr_lenient: episode.sr_lenient,
-            gcr: episode.gcr,
-        } = if episode.exec {
-            score
-        } else {
-            Score::default()
-        };
         episode.error = outcome.as_ref().err().map(|error| format!("{error:#}"));
         episode.ending = outcome.ok();
+        episode.exec = episode.ending.is_some_and(Ending::is_end);
+        // Only a household can tell whether a planner that stopped early was right to.
+        let is_scored = episode.exec || matches!(self.scene, Scene::Household(_));
+        let score = if is_scored { score } else { Score::default() };
+        episode.sr = score.sr;
+        episode.sr_lenient = score.sr_lenient;
+        episode.gcr = score.gcr;
+        episode.wrong_finished = episode.is_wrong_yet_finished();
     }
+}
+
+/// Cuts the record before the first step that the limit refused.
+fn drop_steps_past(limit: Option<usize>, events: &mut Vec<Event>) {
+    let mut steps = events
+        .iter()
+        .positions(|event| matches!(event, Event::Step { .. }));
+    if let Some(refused) = limit.and_then(|limit| steps.nth(limit)) {
+        events.truncate(refused);
+    }
+}
+
+/// All that the planner answered.
+fn reply(events: &[Event]) -> String {
+    let mut answers = events.iter().filter_map(|event| match event {
+        Event::Answered { answer } => Some(answer),
+        _ => None,
+    });
+    answers.join(" ")
 }
 
 fn reference(entry: &Entry, gold: &Script, start: &Household, end: &Household) -> Reference {

@@ -1,6 +1,7 @@
 //! An entry's house under a protocol.
 
 use super::arm::Protocol;
+use super::conduct::Referee;
 use super::goal::Score;
 use super::suite::{Entry, Script};
 use crate::planner::{Ending, Event};
@@ -15,6 +16,9 @@ pub struct Stage<'a> {
     snapshots: Option<Vec<Household>>,
     /// Of all states so far, under the official protocol.
     best: Option<Score>,
+    referee: Referee<'a>,
+    /// The steps that were tried, failed ones included.
+    attempts: usize,
 }
 
 impl<'a> Stage<'a> {
@@ -22,6 +26,7 @@ impl<'a> Stage<'a> {
         let best = (protocol == Protocol::Official).then(|| entry.score(&start));
         Self {
             entry,
+            referee: Referee::new(&entry.conduct, start.simulator()),
             world: if best.is_some() {
                 start.informed()
             } else {
@@ -29,6 +34,7 @@ impl<'a> Stage<'a> {
             },
             snapshots: best.map(|_| Vec::new()),
             best,
+            attempts: 0,
         }
     }
 
@@ -36,8 +42,37 @@ impl<'a> Stage<'a> {
         self.snapshots.get_or_insert_default();
     }
 
+    /// The score of a planner that says, with no reply, that it has finished now.
     pub fn score(&self) -> Score {
-        self.best.unwrap_or_else(|| self.entry.score(&self.world))
+        self.judge(Ending::Finished, "").0
+    }
+
+    /// The score of a planner that has ended so, and what it did wrong apart from missing goals.
+    pub fn judge(&self, ending: Ending, reply: &str) -> (Score, Option<String>) {
+        if !self.entry.conduct.scores(ending) {
+            return (Score::default(), None);
+        }
+        let goals = &self.entry.goals;
+        let score = self.best.unwrap_or_else(|| self.entry.score(&self.world));
+        let Err(mistake) = self
+            .referee
+            .judge(goals, self.world.simulator(), ending, reply)
+        else {
+            return (score, None);
+        };
+        // Goals that are met still count towards `gcr`.
+        let gcr = if goals.is_empty() { 0.0 } else { score.gcr };
+        let failed = Score {
+            gcr,
+            ..Score::default()
+        };
+        (failed, Some(mistake))
+    }
+
+    /// Whether a step was tried past the suite's limit.
+    pub fn is_cut_off(&self) -> bool {
+        let limit = self.entry.limits.max_steps;
+        limit.is_some_and(|limit| self.attempts > limit)
     }
 
     /// Runs a script up to its first failure.
@@ -55,25 +90,38 @@ impl<'a> Stage<'a> {
         Ending::Finished
     }
 
+    /// Runs a reference plan, and then says what a right planner would.
+    pub fn run_gold(&mut self, gold: &Script, listener: &mut dyn FnMut(Event)) -> Ending {
+        let conduct = &self.entry.conduct;
+        let ending = self.run(gold, listener);
+        if let Some(answer) = conduct.model_answer() {
+            listener(Event::Answered { answer });
+        }
+        match conduct.endings.first() {
+            Some(&right) if ending == Ending::Finished => right,
+            _ => ending,
+        }
+    }
+
     fn attempt(
         &mut self,
         step: impl FnOnce(&mut Household) -> Result<StepId, Failure>,
     ) -> Result<StepId, Failure> {
-        let Some(snapshots) = &mut self.snapshots else {
-            return step(&mut self.world);
-        };
-        let before = self.world.clone();
-        step(&mut self.world)?;
-        snapshots.push(before);
-        if let Some(best) = &mut self.best {
-            let now = self.entry.score(&self.world);
-            *best = Score {
-                sr: best.sr || now.sr,
-                sr_lenient: best.sr_lenient || now.sr_lenient,
-                gcr: best.gcr.max(now.gcr),
-            };
+        self.attempts += 1;
+        if self.is_cut_off() {
+            return Err(Failure("There are no steps left.".into()));
         }
-        Ok(StepId(snapshots.len() - 1))
+        let before = self.snapshots.is_some().then(|| self.world.clone());
+        let mut id = step(&mut self.world)?;
+        self.referee.watch(self.world.simulator());
+        if let Some(snapshots) = &mut self.snapshots {
+            id = StepId(snapshots.len());
+            snapshots.extend(before);
+        }
+        if let Some(best) = &mut self.best {
+            *best = best.max(self.entry.score(&self.world));
+        }
+        Ok(id)
     }
 }
 
@@ -135,7 +183,8 @@ impl Environment for Stage<'_> {
     }
 
     fn is_over(&self) -> bool {
-        self.best.is_some_and(|best| best.sr)
+        let has_won = self.best.is_some_and(|best| best.sr) && !self.entry.conduct.needs_reply();
+        has_won || self.is_cut_off()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod by_class;
 pub(super) mod by_id;
+mod demands;
 
 use std::path::Path;
 
@@ -9,17 +10,23 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::conduct::Conduct;
 use super::goal::{self, Goal, Score};
 use crate::{
     planner::Goals,
     text,
     world::{
-        Action, Environment, Failure, StepId,
+        Action, Environment, Failure, Split, StepId,
         virtualhome::{Graph, Household, parse_script},
     },
 };
 
-pub(super) const BUILT_IN: [(&str, &str); 3] = [
+use demands::Demands;
+
+const INSTRUCTIONS: &str = "instructions";
+const INSTRUCTIONS_DEV: &str = "instructions-dev";
+
+pub(super) const BUILT_IN: [(&str, &str); 5] = [
     ("household", include_str!("../../suites/household.toml")),
     (
         "household-dev",
@@ -28,6 +35,11 @@ pub(super) const BUILT_IN: [(&str, &str); 3] = [
     (
         "household-terse",
         include_str!("../../suites/household-terse.toml"),
+    ),
+    (INSTRUCTIONS, include_str!("../../suites/instructions.toml")),
+    (
+        INSTRUCTIONS_DEV,
+        include_str!("../../suites/instructions-dev.toml"),
     ),
 ];
 
@@ -46,22 +58,44 @@ pub struct Unscored {
 }
 
 /// One task in one house.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub id: String,
     /// With `description`, all that the planner is told.
     pub task: String,
     pub description: Option<String>,
     pub house: String,
+    /// The kind of task, for tables.
+    pub group: Option<String>,
+    /// `None` serves both splits.
+    pub split: Option<Split>,
+    /// The instructions that come before this one, in the same house.
+    pub earlier: Vec<Entry>,
+    pub limits: Limits,
     start: Graph,
-    goals: Vec<Goal>,
+    pub(super) goals: Vec<Goal>,
+    /// Where any one object of a class may serve all goals: the goals for each such object but the first.
+    other_targets: Vec<Vec<Goal>>,
     /// Verbs that must be executed, in this order; each with its alternatives.
     actions: Vec<Vec<String>>,
+    pub(super) conduct: Conduct,
+    /// The phrases that `goals` and `conduct` come from, in a TOML suite.
+    demands: Option<Demands>,
     gold: Option<Script>,
 }
 
+/// What a benchmark's own rules deny every method.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// An episode that needs more steps is cut off. Failed and undoing steps count.
+    pub max_steps: Option<usize>,
+    /// Whether the agent can go only to a room or to what it has seen.
+    pub seen_only: bool,
+}
+
 /// A plan that is written down beforehand.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Script {
     pub actions: Vec<Action>,
     /// Whether its numbers are node ids, for [`Household::step_by_id`].
@@ -86,34 +120,22 @@ impl Suite {
         } else {
             by_class::parse
         };
-        parse(&text, name, &folders)
+        let mut suite = parse(&text, name, &folders)
             .and_then(Self::checked)
-            .with_context(|| format!("cannot use the suite {name_or_path}"))
+            .with_context(|| format!("cannot use the suite {name_or_path}"))?;
+        // The dev tasks have a file of their own, so that tuning needs no look at the test tasks.
+        if name_or_path == INSTRUCTIONS {
+            for mut entry in Self::load(INSTRUCTIONS_DEV, None)?.entries {
+                entry.split = Some(Split::Train);
+                suite.entries.push(entry);
+            }
+        }
+        Ok(suite)
     }
 
-    /// SHA-256 of every entry's id, task, start state, goals and reference plan.
+    /// SHA-256 of all that decides the entries' scores.
     pub fn digest(&self) -> String {
-        let digest = |Entry {
-                          id,
-                          task,
-                          description,
-                          start,
-                          goals,
-                          actions,
-                          gold,
-                          ..
-                      }: &Entry| {
-            text::digest(&(
-                id,
-                task,
-                description,
-                start,
-                goals,
-                actions,
-                gold.as_ref().map(|gold| &gold.actions),
-            ))
-        };
-        text::sha256(&self.entries.iter().map(digest).collect::<String>())
+        text::sha256(&self.entries.iter().map(Entry::digest).collect::<String>())
     }
 
     fn checked(self) -> Result<Self> {
@@ -129,7 +151,21 @@ impl Suite {
 impl Entry {
     /// The house in its start state.
     pub fn household(&self) -> Result<Household> {
-        Household::new(&self.start)
+        let household = Household::new(&self.start)?;
+        Ok(if self.limits.seen_only {
+            household.seen_only()
+        } else {
+            household
+        })
+    }
+
+    /// The entry when its instruction is given in `world`, which earlier instructions may have changed.
+    pub(super) fn given_in(&self, world: &Household) -> Result<Self> {
+        let mut entry = self.clone();
+        if let Some(demands) = &self.demands {
+            (entry.goals, entry.conduct) = demands.resolve(&self.start, world.simulator())?;
+        }
+        Ok(entry)
     }
 
     pub fn gold(&self) -> Option<Script> {
@@ -144,14 +180,44 @@ impl Entry {
         }
     }
 
+    /// How far a state meets the goals. It takes no account of the way there, nor of what the planner said.
     pub fn score(&self, end: &Household) -> Score {
-        goal::score(&self.goals, &self.actions, end)
+        let score = |goals| goal::score(goals, &self.actions, end);
+        let others = self.other_targets.iter().map(|goals| score(goals));
+        others.fold(score(&self.goals), Score::max)
+    }
+
+    fn digest(&self) -> String {
+        let gold = self.gold.as_ref().map(|gold| &gold.actions);
+        let basics = text::digest(&(
+            &self.id,
+            &self.task,
+            &self.description,
+            &self.start,
+            &self.goals,
+            &self.actions,
+            gold,
+        ));
+        let earlier: Vec<_> = self.earlier.iter().map(Self::digest).collect();
+        let rest = (&self.other_targets, &self.conduct, self.limits, earlier);
+        // Run folders know a suite by its digest, which therefore stays the same for one that uses none of the rest.
+        if rest
+            == (
+                &Vec::new(),
+                &Conduct::default(),
+                Limits::default(),
+                Vec::new(),
+            )
+        {
+            return basics;
+        }
+        text::digest(&(basics, rest))
     }
 
     pub(super) fn check(&self) -> Result<()> {
         ensure!(
-            !self.goals.is_empty() || !self.actions.is_empty(),
-            "it has no goals"
+            !self.goals.is_empty() || !self.actions.is_empty() || self.conduct.needs_reply(),
+            "it has no goals; a task that changes nothing needs `answer` or `endings`"
         );
         goal::check(&self.goals)
     }

@@ -31,6 +31,8 @@ pub enum Analysis {
     Lengths,
     /// By house
     Houses,
+    /// By the kind of task, in a suite that names kinds
+    Groups,
     /// The share of new objects at each step of the reference plans
     Objects,
     /// How episodes ended, and why those with a tree failed
@@ -74,6 +76,7 @@ impl Report {
                 Analysis::Houses => {
                     self.split(arm, "house", |episode| episode.house.clone(), String::clone)
                 }
+                Analysis::Groups => self.groups(arm),
                 Analysis::Objects => return self.objects(index),
                 Analysis::Failures => vec![failures(arm)],
                 Analysis::Decisions => decisions(arm).into_iter().collect(),
@@ -129,6 +132,14 @@ impl Report {
         self.split(arm, "length", bin, |&bin| {
             ["1-5", "6-10", "11-15", "16+", "unknown"][bin].into()
         })
+    }
+
+    fn groups(&self, arm: &Arm) -> Vec<Row> {
+        if arm.episodes.iter().all(|episode| episode.group.is_none()) {
+            return Vec::new();
+        }
+        let group = |episode: &Episode| episode.group.clone().unwrap_or_default();
+        self.split(arm, "group", group, String::clone)
     }
 
     fn split<K: Ord>(
@@ -432,6 +443,7 @@ fn failures(arm: &Arm) -> Row {
     vec![
         ("failed", Count(failed.len())),
         ("goals_not_met", ended(Some(Ending::Finished))),
+        ("incomplete", ended(Some(Ending::Incomplete))),
         ("out_of_corrections", ended(Some(Ending::OutOfCorrections))),
         ("cut_off", ended(Some(Ending::CutOff))),
         ("out_of_plans", ended(Some(Ending::OutOfPlans))),

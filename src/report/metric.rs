@@ -31,11 +31,14 @@ const fn amount(name: &'static str, digits: usize, value: fn(&Episode) -> Option
     }
 }
 
-pub static METRICS: [Metric; 14] = [
+pub static METRICS: [Metric; 15] = [
     rate("exec", |episode| Some(episode.exec.into())),
     rate("sr", |episode| Some(episode.sr.into())),
     rate("sr_lenient", |episode| Some(episode.sr_lenient.into())),
     rate("gcr", |episode| Some(episode.gcr)),
+    rate("wrong_finished", |episode| {
+        Some(episode.is_wrong_yet_finished().into())
+    }),
     amount("corrections", 2, |episode| Some(episode.corrections as f64)),
     amount("transport_rate", 3, |episode| {
         episode.measures.transport_rate
@@ -70,7 +73,9 @@ impl Metric {
     pub fn is_shown(&self, arm: &Arm) -> bool {
         let is_transport = Self::named("transport_rate").applies(arm);
         match self.name {
-            "exec" | "sr_lenient" | "gcr" | "corrections" => !arm.settings.contains_key("world"),
+            "exec" | "sr_lenient" | "gcr" | "wrong_finished" | "corrections" => {
+                !arm.settings.contains_key("world")
+            }
             "sr" => !is_transport,
             _ => self.applies(arm),
         }

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 pub enum Split {
     #[default]
     Test,
+    /// Also called `dev`
+    #[serde(alias = "dev")]
+    #[value(alias = "dev")]
     Train,
 }
 

@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
 
-use super::{json, refused, workplace};
+use super::{episodes, json, refused, workplace};
 
 /// Writes `<name>.toml` for a script of the repository.
 fn suite(folder: &Path, name: &str, script: &str, arguments: &[&str], more: &str) {
@@ -16,18 +15,6 @@ fn suite(folder: &Path, name: &str, script: &str, arguments: &[&str], more: &str
         format!("format = 'tree-planner-bridge/1'\ncommand = {command}\n{more}"),
     )
     .unwrap();
-}
-
-fn episodes(folder: &Path) -> Vec<Value> {
-    let mut files: Vec<_> = fs::read_dir(folder.join("episodes"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .collect();
-    files.sort();
-    files
-        .iter()
-        .map(|path| tree_planner::text::read_json(path).unwrap())
-        .collect()
 }
 
 #[test]

@@ -4,10 +4,12 @@ mod bridge;
 mod experiments;
 mod hard_use;
 mod imports;
+mod instructions;
 mod page;
 mod qd;
 #[path = "../support/tiny.rs"]
 mod tiny;
+mod wah;
 
 use std::collections::HashMap;
 use std::fs;
@@ -77,6 +79,32 @@ fn json(folder: &Path, line: &str) -> Value {
         String::from_utf8_lossy(&output.stderr)
     );
     serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// The records in one arm's folder.
+fn episodes(folder: &Path) -> Vec<Value> {
+    let mut files: Vec<_> = fs::read_dir(folder.join("episodes"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
+    files.sort();
+    files
+        .iter()
+        .map(|path| tree_planner::text::read_json(path).unwrap())
+        .collect()
+}
+
+/// The record of a plan, with semicolons between its steps, for one entry of a suite.
+fn play_plan(folder: &Path, suite: &str, id: &str, plan: &str) -> Value {
+    write_json(
+        &folder.join("plans.json"),
+        &json!({ id: plan.replace(';', "\n") }),
+    );
+    let line = format!("eval --suite {suite} --only {id} --method given --plans plans.json");
+    json(folder, &format!("{line} --out played"));
+    let episode = episodes(&folder.join("played/given")).remove(0);
+    fs::remove_dir_all(folder.join("played")).unwrap();
+    episode
 }
 
 #[track_caller]

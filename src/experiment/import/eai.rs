@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use zip::ZipArchive;
 
-use super::{GoalFile, Import, Program, files};
+use super::{GoalFile, Import, Limits, Program, files};
 use crate::text;
 use crate::world::virtualhome::{Graph, Relation, State};
 
@@ -128,6 +128,7 @@ where
     Ok(Import {
         name: "eai".into(),
         show_descriptions: true,
+        limits: Limits::default(),
         programs,
     })
 }

@@ -3,6 +3,7 @@
 mod eai;
 mod programs;
 mod tdw_mat;
+mod wah;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -14,12 +15,13 @@ use serde::Serialize;
 pub use eai::eai;
 pub use programs::programs;
 pub use tdw_mat::tdw_mat;
+pub use wah::wah;
 
 use super::arm::Protocol;
 use super::folder;
 use super::stage::Stage;
 use super::suite::by_id::{EntryFile, FORMAT, GoalFile, SuiteFile};
-use super::suite::{Script, Unscored};
+use super::suite::{Limits, Script, Unscored};
 use crate::planner::Ending;
 use crate::world::virtualhome::{Graph, heading};
 
@@ -33,6 +35,7 @@ struct Program {
 pub struct Import {
     name: String,
     show_descriptions: bool,
+    limits: Limits,
     programs: Vec<(String, Result<Program>)>,
 }
 
@@ -61,32 +64,31 @@ impl Program {
         } else {
             (steps, None)
         };
-        let (id, scene, description) = (id.into(), scene.into(), prose.next());
         Ok(Self {
             entry: EntryFile {
-                id,
+                id: id.into(),
                 task,
-                description,
-                scene,
-                setup: None,
+                description: prose.next(),
+                scene: scene.into(),
                 goals,
                 program,
                 program_bound,
+                ..EntryFile::default()
             },
             start,
         })
     }
 
-    /// Whether the program meets its goals. It is an error if they cannot be scored.
-    fn succeeds(&self) -> Result<bool> {
+    /// Whether it has steps that miss its goals. It is an error if they cannot be scored.
+    fn gold_fails(&self) -> Result<bool> {
         let entry = self.entry.build(&self.start)?;
         entry.check()?;
+        let Some(gold) = entry.gold() else {
+            return Ok(false);
+        };
         let mut stage = Stage::new(&entry, entry.household()?, Protocol::Default);
         ensure!(!stage.score().sr, "all its goals hold at the start");
-        Ok(entry
-            .gold()
-            .is_some_and(|gold| stage.run(&gold, &mut |_| {}) == Ending::Finished)
-            && stage.score().sr)
+        Ok(stage.run(&gold, &mut |_| {}) != Ending::Finished || !stage.score().sr)
     }
 }
 
@@ -94,11 +96,13 @@ impl Import {
     /// Writes the suite, unless the file exists.
     pub fn save(self, out: &Path) -> Result<Imported> {
         refuse_existing(out)?;
-        let (mut kept, mut unscored, mut gold_fails) = (Vec::new(), Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut unscored = Vec::new();
+        let mut gold_fails = Vec::new();
         for (id, program) in self.programs {
-            match program.and_then(|program| Ok((program.succeeds()?, program))) {
-                Ok((succeeds, program)) => {
-                    gold_fails.extend((!succeeds).then_some(id));
+            match program.and_then(|program| Ok((program.gold_fails()?, program))) {
+                Ok((fails, program)) => {
+                    gold_fails.extend(fails.then_some(id));
                     kept.push(program);
                 }
                 Err(error) => unscored.push(Unscored {
@@ -139,14 +143,13 @@ impl Import {
             unscored: unscored.clone(),
             gold_fails,
         };
-        let (format, name, show_descriptions) =
-            (Some(FORMAT.into()), Some(self.name), self.show_descriptions);
         crate::text::create_json(
             out,
             &SuiteFile {
-                format,
-                name,
-                show_descriptions,
+                format: Some(FORMAT.into()),
+                name: Some(self.name),
+                show_descriptions: self.show_descriptions,
+                limits: self.limits,
                 unscored,
                 entries,
                 graphs,

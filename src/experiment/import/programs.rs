@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{GoalFile, Import, Program, Script, files};
+use super::{GoalFile, Import, Limits, Program, Script, files};
 use crate::text;
 use crate::world::virtualhome::{Fact, Graph, Household};
 
@@ -59,6 +59,7 @@ pub fn programs(programs: &Path, graphs: &Path) -> Result<Import> {
     Ok(Import {
         name: "programs".into(),
         show_descriptions: false,
+        limits: Limits::default(),
         programs: paths.par_iter().map(read).collect(),
     })
 }

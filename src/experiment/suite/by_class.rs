@@ -2,12 +2,15 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use super::{Entry, Goal, Script, Suite, find_house, stem};
+use super::demands::Demands;
+use super::{Entry, Script, Suite, find_house, stem};
+use crate::planner::Ending;
 use crate::text::slug;
-use crate::world::virtualhome::{Classes, Graph, Simulator, house, house_names};
+use crate::world::Split;
+use crate::world::virtualhome::{Classes, Graph, Household, house, house_names};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -15,21 +18,40 @@ struct SuiteFile {
     name: Option<String>,
     #[serde(default)]
     houses: Vec<String>,
+    split: Option<Split>,
+    #[serde(default)]
+    only: bool,
     #[serde(default)]
     classes: BTreeMap<String, String>,
     tasks: Vec<Task>,
 }
 
+/// `houses`, `split` and `only` stand in place of the suite's.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Task {
     name: String,
     id: Option<String>,
-    /// In place of the suite's.
+    group: Option<String>,
     houses: Option<Vec<String>>,
+    split: Option<Split>,
     #[serde(default)]
     given: Vec<String>,
+    #[serde(default)]
+    earlier: Vec<Task>,
+    #[serde(default)]
     goals: Vec<String>,
+    #[serde(default)]
+    leave: Vec<String>,
+    only: Option<bool>,
+    #[serde(default)]
+    allow: Vec<String>,
+    #[serde(default)]
+    endings: Vec<Ending>,
+    #[serde(default)]
+    answer: Vec<String>,
+    #[serde(default)]
+    answer_lacks: Vec<String>,
     plan: Option<String>,
 }
 
@@ -47,17 +69,14 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
         );
         for name in houses {
             if !graphs.contains_key(name) {
-                let built_in = house_names().contains(&name.as_str());
-                graphs.insert(
-                    name,
-                    if built_in {
-                        house(name)
-                    } else {
-                        find_house(name, folders)
-                    }?,
-                );
+                let graph = if house_names().contains(&name.as_str()) {
+                    house(name)?
+                } else {
+                    find_house(name, folders)?
+                };
+                graphs.insert(name, graph);
             }
-            let entry = task.build(stem(name), &graphs[name], &classes);
+            let entry = task.build(&file, &stem(name), &graphs[name], &classes);
             entries.push(entry.with_context(|| format!("task \"{}\" in {name}", task.name))?);
         }
     }
@@ -69,31 +88,82 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
 }
 
 impl Task {
-    fn build(&self, house: String, graph: &Graph, classes: &Classes) -> Result<Entry> {
-        let start = graph.arranged(&self.given, classes)?;
-        let simulator = Simulator::new(&start)?;
-        let mut goals = Vec::new();
-        for text in &self.goals {
-            goals.extend(
-                Goal::by_class(text, &start, &simulator)
-                    .with_context(|| format!("goal \"{text}\""))?,
-            );
-        }
-        let gold = self
-            .plan
-            .as_ref()
-            .map(|plan| Script::parse(plan, false).context("its plan"))
-            .transpose()?;
+    fn build(
+        &self,
+        file: &SuiteFile,
+        house: &str,
+        graph: &Graph,
+        classes: &Classes,
+    ) -> Result<Entry> {
         let id = self.id.clone().unwrap_or_else(|| slug(&self.name));
-        Ok(Entry {
+        let setting = Entry {
             id: format!("{id}@{house}"),
-            task: self.name.clone(),
-            description: None,
-            house,
-            start,
-            goals,
-            actions: Vec::new(),
-            gold,
+            house: house.into(),
+            group: self.group.clone(),
+            split: self.split.or(file.split),
+            start: graph.arranged(&self.given, classes)?,
+            ..Entry::default()
+        };
+        // A follow-up is checked against the house that the reference plans leave.
+        let mut world = setting.household()?;
+        let mut earlier = Vec::new();
+        for task in &self.earlier {
+            let entry = task.rehearse(file, &setting, &mut world);
+            earlier.push(entry.with_context(|| format!("earlier \"{}\"", task.name))?);
+        }
+        Ok(Entry {
+            earlier,
+            ..self.instruction(file, &setting, &world)?
         })
+    }
+
+    /// The entry of this instruction alone, given in `world`.
+    fn instruction(&self, file: &SuiteFile, setting: &Entry, world: &Household) -> Result<Entry> {
+        let gold = match &self.plan {
+            Some(plan) => Some(Script::parse(plan, false).context("its plan")?),
+            None => self.goals.is_empty().then(Script::default),
+        };
+        let demands = Demands {
+            goals: self.goals.clone(),
+            leave: self.leave.clone(),
+            only: self.only.unwrap_or(file.only),
+            allow: self.allow.clone(),
+            endings: self.endings.clone(),
+            answer: self.answer.clone(),
+            answer_lacks: self.answer_lacks.clone(),
+        };
+        let entry = Entry {
+            task: self.name.clone(),
+            demands: Some(demands),
+            gold,
+            ..setting.clone()
+        };
+        entry.given_in(world)
+    }
+
+    /// The entry of an earlier instruction, whose reference plan is run in `world`.
+    fn rehearse(&self, file: &SuiteFile, setting: &Entry, world: &mut Household) -> Result<Entry> {
+        let is_instruction_alone = self.id.is_none()
+            && self.group.is_none()
+            && self.houses.is_none()
+            && self.split.is_none()
+            && self.given.is_empty()
+            && self.earlier.is_empty();
+        ensure!(
+            is_instruction_alone,
+            "id, group, houses, split, given and earlier belong to the task; put them above [[tasks.earlier]]"
+        );
+        ensure!(!self.name.trim().is_empty(), "it needs a name");
+        let entry = self.instruction(file, setting, world)?;
+        entry.check()?;
+        let gold = entry
+            .gold()
+            .context("it needs a `plan`, so that what follows it can be checked")?;
+        for action in &gold.actions {
+            if let Err(failure) = gold.step(action, world) {
+                bail!("its plan fails at {action}: {}", failure.0);
+            }
+        }
+        Ok(entry)
     }
 }

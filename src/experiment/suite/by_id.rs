@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Goal, Script, Suite, Unscored, find_house};
+use super::{Entry, Goal, Limits, Script, Suite, Unscored, find_house};
+use crate::world::class_name;
 use crate::world::virtualhome::{Fact, Graph, Relation, Setup, Simulator, State, verbs};
 
 pub const FORMAT: &str = "virtualhome-suite/1";
@@ -19,6 +21,8 @@ pub struct SuiteFile {
     #[serde(default)]
     pub show_descriptions: bool,
     #[serde(default)]
+    pub limits: Limits,
+    #[serde(default)]
     pub unscored: Vec<Unscored>,
     pub entries: Vec<EntryFile>,
     /// Houses by name, which then need no file.
@@ -26,12 +30,13 @@ pub struct SuiteFile {
     pub graphs: BTreeMap<String, Graph>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize)]
 pub struct EntryFile {
     pub id: String,
     pub task: String,
     pub description: Option<String>,
     pub scene: String,
+    pub group: Option<String>,
     pub setup: Option<Setup>,
     pub goals: Vec<GoalFile>,
     pub program: Option<Vec<String>>,
@@ -39,7 +44,7 @@ pub struct EntryFile {
 }
 
 #[derive(Deserialize, Serialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub enum GoalFile {
     State {
         id: u32,
@@ -53,6 +58,18 @@ pub enum GoalFile {
     },
     Action {
         verbs: Vec<String>,
+    },
+    /// So many things of a class are on or in the target, which is one object of its class for all of an entry's goals.
+    AtTarget {
+        class: String,
+        relation: Relation,
+        target: String,
+        count: usize,
+    },
+    /// That same object is in a state.
+    TargetState {
+        target: String,
+        state: State,
     },
 }
 
@@ -71,6 +88,7 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
             .with_context(|| format!("entry {}", entry.id))?;
         entries.push(Entry {
             description: built.description.filter(|_| file.show_descriptions),
+            limits: file.limits,
             ..built
         });
     }
@@ -83,60 +101,103 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
 
 impl EntryFile {
     pub fn build(&self, scene: &Graph) -> Result<Entry> {
-        let start = scene.patched(self.setup.as_ref().unwrap_or(&Setup::default()))?;
+        let start = scene
+            .patched(self.setup.as_ref().unwrap_or(&Setup::default()))?
+            .completed(None)?;
         let house = Simulator::new(&start)?;
-        let (mut goals, mut actions) = (Vec::new(), Vec::new());
+        let mut goals_by_target = Vec::new();
+        for target in self.targets(&start)? {
+            goals_by_target.push(self.goals(target, &start, &house)?);
+        }
+        Ok(Entry {
+            id: self.id.clone(),
+            task: self.task.clone(),
+            description: self.description.clone(),
+            house: self.scene.clone(),
+            group: self.group.clone(),
+            start,
+            goals: goals_by_target.remove(0),
+            other_targets: goals_by_target,
+            actions: self.actions()?,
+            gold: self.gold().context("its program")?,
+            ..Entry::default()
+        })
+    }
+
+    /// The objects that may serve as the target. Where no goal has one, any single number does.
+    fn targets(&self, start: &Graph) -> Result<Vec<u32>> {
+        let classes = self.goals.iter().filter_map(|goal| match goal {
+            GoalFile::AtTarget { target, .. } | GoalFile::TargetState { target, .. } => {
+                Some(class_name(target))
+            }
+            _ => None,
+        });
+        let class = match &classes.unique().collect_vec()[..] {
+            [] => return Ok(vec![0]),
+            [class] => class.clone(),
+            classes => bail!("its goals have several targets: {}", classes.join(", ")),
+        };
+        let ids = start.ids_of(&class).collect_vec();
+        ensure!(!ids.is_empty(), "the house has no {class} for its goals");
+        Ok(ids)
+    }
+
+    fn goals(&self, target: u32, start: &Graph, house: &Simulator) -> Result<Vec<Goal>> {
+        let mut goals = Vec::new();
         for goal in &self.goals {
-            let (fact, also) = match goal {
-                GoalFile::State { id, state } => (Fact::State(*id, *state), None),
+            let new = match goal {
+                GoalFile::State { id, state } => {
+                    vec![Goal::exact(Fact::State(*id, *state), &[], start, house)?]
+                }
                 GoalFile::Relation {
                     from_id,
                     relation,
                     to_id,
                     also,
-                } => (Fact::Edge(*from_id, *relation, *to_id), also.as_deref()),
-                GoalFile::Action { verbs } => {
-                    ensure!(
-                        !verbs.is_empty(),
-                        "a goal that requires an action needs at least one verb"
-                    );
-                    actions.push(verbs.iter().map(|name| verb(name)).collect::<Result<_>>()?);
-                    continue;
+                } => {
+                    let fact = Fact::Edge(*from_id, *relation, *to_id);
+                    let also = also.as_deref().unwrap_or_default();
+                    vec![Goal::exact(fact, also, start, house)?]
                 }
+                GoalFile::AtTarget {
+                    class,
+                    relation,
+                    count,
+                    ..
+                } => Goal::at_target(&class_name(class), *relation, target, *count, start)?,
+                GoalFile::TargetState { state, .. } => {
+                    vec![Goal::only(Fact::State(target, *state))]
+                }
+                GoalFile::Action { .. } => Vec::new(),
             };
-            let goal = Goal::exact(fact, also.unwrap_or_default(), &start, &house)?;
-            if !goals.contains(&goal) {
-                goals.push(goal);
+            if !new.iter().any(|goal| goals.contains(goal)) {
+                goals.extend(new);
             }
         }
-        let programs = [(&self.program_bound, true), (&self.program, false)];
-        let program = programs.into_iter().find_map(|(steps, node_ids)| {
-            Some((steps.as_ref().filter(|steps| !steps.is_empty())?, node_ids))
-        });
-        let gold = program
-            .map(|(steps, node_ids)| {
-                Script::parse(&steps.join("\n"), node_ids).context("its program")
-            })
-            .transpose()?;
-        let Self {
-            id,
-            task,
-            description,
-            scene,
-            ..
-        } = self;
-        let (id, task, description, house) =
-            (id.clone(), task.clone(), description.clone(), scene.clone());
-        Ok(Entry {
-            id,
-            task,
-            description,
-            house,
-            start,
-            goals,
-            actions,
-            gold,
-        })
+        Ok(goals)
+    }
+
+    fn actions(&self) -> Result<Vec<Vec<String>>> {
+        let mut actions = Vec::new();
+        for goal in &self.goals {
+            if let GoalFile::Action { verbs } = goal {
+                ensure!(
+                    !verbs.is_empty(),
+                    "a goal that requires an action needs at least one verb"
+                );
+                actions.push(verbs.iter().map(|name| verb(name)).try_collect()?);
+            }
+        }
+        Ok(actions)
+    }
+
+    fn gold(&self) -> Result<Option<Script>> {
+        for (program, node_ids) in [(&self.program_bound, true), (&self.program, false)] {
+            if let Some(steps) = program.as_ref().filter(|steps| !steps.is_empty()) {
+                return Script::parse(&steps.join("\n"), node_ids).map(Some);
+            }
+        }
+        Ok(None)
     }
 }
 

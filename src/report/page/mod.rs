@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::{Analysis, Report, picture, walk};
 use crate::experiment::episode::Episode;
+use crate::planner::Ending;
 use crate::qd::{Archive, GRID};
 use crate::text;
 
@@ -98,7 +99,7 @@ fn pack(row: usize, episodes: Vec<Episode>) -> Result<(Vec<Value>, String)> {
             picture::route(episode)?,
         );
         anyhow::Ok(
-            json!({ "error": episode.error, "events": episode.events, "trees": trees, "route": route }),
+            json!({ "error": episode.error, "mistake": episode.mistake, "events": episode.events, "trees": trees, "route": route }),
         )
     };
     Ok((
@@ -113,6 +114,7 @@ fn kinds(episode: &Episode) -> Vec<String> {
     let ending = match episode.ending {
         None => "error".into(),
         _ if episode.sr => "success".into(),
+        Some(Ending::Incomplete) => "incomplete".into(),
         _ if episode.exec && episode.measures.transport_rate.is_some() => "targets left".into(),
         _ if episode.exec => "goals not met".into(),
         Some(ending) => words(json!(ending)),

@@ -70,6 +70,7 @@ function drawEvent(event) {
     case "stalled": return line("failed", event.clock === null ? "Stalled" : `Stalled at frame ${event.clock}`);
     case "switched": return line("undone", `Switches from policy ${event.from} to ${event.to}`);
     case "matched": return line("", `Reply matched in pass ${event.pass}`);
+    case "answered": return line("taken", `Answers: ${event.answer}`);
     default: return line("", event.note);
   }
 }
@@ -84,7 +85,7 @@ let wanted;
 
 async function show(episode) {
   wanted = episode;
-  const { error, events, trees, route } = (await unpack(chunks[episode.chunk].textContent))[episode.place];
+  const { error, mistake, events, trees, route } = (await unpack(chunks[episode.chunk].textContent))[episode.place];
   if (wanted !== episode) return;
   const key = ["taken", "failed", "undone"].map((fate) => make("small", { className: fate }, fate));
   const about = `${facts(episode)} · ${episode.steps} steps · ${episode.billed} tokens billed`;
@@ -92,6 +93,7 @@ async function show(episode) {
     make("h3", {}, episode.task),
     make("small", {}, `${episode.id}, repeat ${episode.repeat} · ${about}`),
     error && make("pre", { className: "failed" }, error),
+    mistake && make("p", { className: "failed" }, `Wrong, as ${mistake}.`),
     route && make("p", {}, make("img", { alt: "The route", src: `data:image/svg+xml,${encodeURIComponent(route)}` })),
     ...trees.flatMap((nodes) => [make("h4", {}, "Action tree ", ...key.map((one) => one.cloneNode(true))), drawTree(nodes)]),
     make("h4", {}, "What happened"),
