@@ -127,6 +127,7 @@ fn gguf_files_agree_with_transformers() {
         ("llama-2", GgmlDType::F16),
         ("qwen2.5", GgmlDType::BF16),
         ("qwen3", GgmlDType::F32),
+        ("smollm3", GgmlDType::F16),
     ] {
         agrees(name, &gguf(folder(name, DType::F32).path(), dtype, &[]));
     }
@@ -251,6 +252,13 @@ fn chats_take_the_models_form() {
     assert_eq!(text(Some(no_system)), "(S\n\nU)(A)(V)");
     let pythonic = "{{ messages[::-1][0].content.lower() }} {{ enable_thinking }} {{ strftime_now('%d %b %Y') }}";
     assert_eq!(text(Some(pythonic)).to_lowercase(), "v false 26 jul 2024");
+    for marked in [
+        "a\n  {% generation %}\nb\n  {% endgeneration %}\nc",
+        "a\n{%generation%}b\n{%endgeneration%}c",
+        "{{ 'a\n' }} {%-  generation  -%} b\n{%+ endgeneration -%} c",
+    ] {
+        assert_eq!(text(Some(marked)), "a\nb\nc");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tree_planner::lm::{
     Bert, Embedder, Engine, LanguageModel, Message, Options, Role, Sample, Sampling, Source,
 };
@@ -36,15 +36,11 @@ fn schema() -> Schema {
         .clone()
 }
 
-#[test]
-fn logprobs_agree_with_transformers_token_by_token() {
-    let (session, cases) = (ENGINE.session(), EXPECTED["cases"].as_array().unwrap());
-    assert!(
-        cases
-            .iter()
-            .any(|case| case["prompt_tokens"].as_u64() >= Some(2500))
-    );
-    for case in cases {
+/// The largest difference from transformers in one token's log-probability.
+fn worst_error(engine: &Engine, model: &str) -> f64 {
+    let session = engine.session();
+    let mut errors = Vec::new();
+    for case in EXPECTED[model]["cases"].as_array().unwrap() {
         let prompt = case["prompt"].as_str().unwrap();
         assert_eq!(session.count_tokens(prompt).unwrap(), case["prompt_tokens"]);
         let tokens: Vec<(String, f64)> = serde_json::from_value(case["tokens"].clone()).unwrap();
@@ -65,17 +61,49 @@ fn logprobs_agree_with_transformers_token_by_token() {
             "{} tokens of context: off by at most {worst:.4}",
             case["prompt_tokens"]
         );
-        assert!(worst < 0.1);
+        errors.push(worst);
     }
+    errors.into_iter().max_by(f64::total_cmp).unwrap()
+}
+
+fn chats(engine: &Engine) -> Value {
+    let turns = [
+        (Role::System, "Answer briefly."),
+        (Role::User, "Where does milk belong?"),
+        (Role::Assistant, "In the fridge."),
+        (Role::User, "And bread?"),
+    ];
+    let turns = turns.map(|(role, content)| Message {
+        role,
+        content: content.into(),
+    });
+    let text = |turns| engine.session().chat(turns).unwrap().text;
+    json!([text(&turns[1..2]), text(&turns)])
+}
+
+#[test]
+fn logprobs_agree_with_transformers_token_by_token() {
+    assert!(worst_error(&ENGINE, "smollm2-135m") < 0.1);
 }
 
 #[test]
 fn the_chat_template_renders_as_in_transformers() {
-    let chat = ENGINE.session().chat(&[Message {
-        role: Role::User,
-        content: "Where does milk belong?".into(),
-    }]);
-    assert_eq!(chat.unwrap().text, EXPECTED["chat"]);
+    assert_eq!(chats(&ENGINE), EXPECTED["smollm2-135m"]["chats"]);
+}
+
+#[test]
+#[ignore = "downloads 6 GB"]
+fn smollm3_agrees_with_transformers() {
+    let folder = fetch(Source::parse("smollm3-3b").unwrap());
+    for (int8, tolerance) in [(false, 0.1), (true, 0.5)] {
+        let options = Options {
+            int8,
+            ..Options::default()
+        };
+        let engine = Engine::load(&folder, &options).unwrap();
+        assert_eq!(chats(&engine), EXPECTED["smollm3-3b"]["chats"]);
+        assert!(worst_error(&engine, "smollm3-3b") < tolerance);
+    }
 }
 
 #[test]

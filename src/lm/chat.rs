@@ -1,6 +1,7 @@
 //! Messages as a prompt, in the model's own chat template.
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
@@ -146,11 +147,18 @@ fn fixed_date(format: String) -> String {
 
 /// transformers marks replies with `{% generation %}` for training. A block that always runs renders the same.
 fn without_generation_tags(template: &str) -> String {
-    ["{%", "{%-"]
-        .iter()
-        .fold(template.into(), |template, open| {
-            template
-                .replace(&format!("{open} generation "), &format!("{open} if true "))
-                .replace(&format!("{open} endgeneration "), &format!("{open} endif "))
-        })
+    let rewrite = |piece: &str| {
+        let (tag, _) = piece.split_once("%}")?;
+        let name = tag.trim_matches(['-', '+']).trim();
+        let stand_in = match name {
+            "generation" => "if true",
+            "endgeneration" => "endif",
+            _ => return None,
+        };
+        Some(piece.replacen(name, stand_in, 1))
+    };
+    let pieces = template.split("{%");
+    pieces
+        .map(|piece| rewrite(piece).unwrap_or_else(|| piece.into()))
+        .join("{%")
 }

@@ -31,7 +31,7 @@ FAMILIES: dict[str, tuple[str, dict[str, object]]] = {
     "qwen2.5": ("qwen2", {"tie_word_embeddings": True, "sliding_window": 40}),
     "qwen2.5, sliding": ("qwen2", {"use_sliding_window": True, "sliding_window": 40, "max_window_layers": 1}),
     "qwen3": ("qwen3", {"head_dim": 32}),
-    "smollm3": ("smollm3", {"num_hidden_layers": 5, "pad_token_id": None, "bos_token_id": 1, "eos_token_id": 2}),
+    "smollm3": ("smollm3", {"num_hidden_layers": 4, "pad_token_id": None, "bos_token_id": 1, "eos_token_id": 2}),
 }
 
 
