@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tree_planner::experiment::suite::Suite;
+use tree_planner::experiment::suites::household::HouseholdSuite;
 use tree_planner::lm::{
     Engine, LanguageModel, Message, Options, Prompt, Sample, Sampling, Session, Source, Tokens,
 };
@@ -104,9 +104,9 @@ fn main() -> Result<()> {
         ..Settings::default()
     };
 
-    let suite = Suite::load("household-dev", None)?;
+    let suite = HouseholdSuite::load("household-dev", None)?;
     for entry in suite
-        .entries
+        .entries()
         .iter()
         .rev()
         .filter(|entry| entry.house == DEFAULT_HOUSE)

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use support::gold::run_gold;
 use tree_planner::{
-    experiment::suite::{Entry, Suite},
+    experiment::suites::household::{Entry, HouseholdSuite},
     world::{
         Action, Environment,
         virtualhome::{DEFAULT_HOUSE, Graph, Household, house, house_names, verbs},
@@ -16,7 +16,10 @@ use tree_planner::{
 };
 
 fn entries(suite: &str) -> Vec<Entry> {
-    Suite::load(suite, None).unwrap().entries
+    HouseholdSuite::load(suite, None)
+        .unwrap()
+        .entries()
+        .to_vec()
 }
 
 fn tasks(suite: &str) -> BTreeSet<String> {

@@ -9,7 +9,7 @@ use std::fs;
 use anyhow::Result;
 use serde_json::{Value, json};
 use tree_planner::{
-    experiment::suite::Suite,
+    experiment::{suite::Suite, suites::household::HouseholdSuite},
     text,
     world::{
         Environment,
@@ -55,14 +55,14 @@ fn graph() -> Value {
     })
 }
 
-fn suite(text: &str) -> Result<Suite> {
+fn suite(text: &str) -> Result<HouseholdSuite> {
     load(
         &[("suite", text), ("den.json", &graph().to_string())],
-        |path| Suite::load(path, None),
+        |path| HouseholdSuite::load(path, None),
     )
 }
 
-fn by_class(task: &str) -> Result<Suite> {
+fn by_class(task: &str) -> Result<HouseholdSuite> {
     suite(&format!(
         "houses = ['den']\n[[tasks]]\nname = 'Tidy up!'\n{task}"
     ))
@@ -72,7 +72,7 @@ fn entry(goals: Value) -> Value {
     json!({"id": "tidy@1", "task": "Tidy", "scene": "den", "setup": {}, "goals": goals, "remark": "ignored"})
 }
 
-fn by_id(entries: &[Value]) -> Result<Suite> {
+fn by_id(entries: &[Value]) -> Result<HouseholdSuite> {
     suite(&json!({"format": "virtualhome-suite/1", "entries": entries}).to_string())
 }
 
@@ -81,12 +81,12 @@ fn cup_on_table(cup: u32) -> Value {
 }
 
 /// Runs a script by node id, and gives `sr`, `sr_lenient` and `gcr`.
-fn score(suite: &Suite, script: &str) -> (bool, bool, f64) {
-    let mut household = suite.entries[0].household().unwrap();
+fn score(suite: &HouseholdSuite, script: &str) -> (bool, bool, f64) {
+    let mut household = suite.entries()[0].household().unwrap();
     for line in parse_script(&script.replace(';', "\n")).unwrap() {
         household.step_by_id(&line.action).unwrap();
     }
-    let score = suite.entries[0].score(&household);
+    let score = suite.entries()[0].score(&household);
     (score.sr, score.sr_lenient, score.gcr)
 }
 
@@ -165,7 +165,10 @@ fn a_task_moves_things_before_it_adds_any() {
     let task = "given = ['cup on bed', 'cup is dirty', 'flute on table']\ngoals = ['cup is clean']\n[classes]\nflute = 'grabbable'";
     let suite = by_class(task).unwrap();
     assert_eq!(
-        (suite.entries[0].id.as_str(), suite.name.as_str()),
+        (
+            suite.entries()[0].id.as_str(),
+            suite.catalog().name.as_str()
+        ),
         ("tidy_up@den", "suite")
     );
     let focus = [
@@ -181,7 +184,7 @@ fn a_task_moves_things_before_it_adds_any() {
         .into_iter()
         .map(|line| line.action)
         .collect();
-    let mut household = suite.entries[0].household().unwrap();
+    let mut household = suite.entries()[0].household().unwrap();
     assert!(focus[..3].iter().all(|walk| household.step(walk).is_ok()));
     let seen = household.observe(&focus);
     for fact in [
@@ -196,7 +199,7 @@ fn a_task_moves_things_before_it_adds_any() {
 
 #[test]
 fn the_digest_follows_start_and_goals() {
-    let digest = |task| by_class(task).unwrap().digest();
+    let digest = |task| by_class(task).unwrap().catalog().digest.clone();
     let plain = digest("goals = ['cup on bed']");
     assert_eq!(plain, digest("goals = ['Cup  on bed']"));
     assert_ne!(plain, digest("goals = ['cup on chair']"));
@@ -299,7 +302,7 @@ fn bad_tasks_are_refused_with_the_cause() {
     );
     assert_refused(suite(r#"{"entries": ["#), "EOF while parsing");
     assert_refused(
-        Suite::load("houshold", None),
+        HouseholdSuite::load("houshold", None),
         "give a file or one of household",
     );
 }
@@ -380,11 +383,11 @@ fn the_manual_s_house_and_suite_work() {
         .collect();
     let suite = load(
         &[("chores.toml", blocks[1]), ("cabin.toml", blocks[0])],
-        |path| Suite::load(path, None),
+        |path| HouseholdSuite::load(path, None),
     )
     .unwrap();
-    assert_eq!(suite.entries.len(), 2);
-    suite.entries.iter().for_each(support::gold::run_gold);
+    assert_eq!(suite.entries().len(), 2);
+    suite.entries().iter().for_each(support::gold::run_gold);
 }
 
 #[test]

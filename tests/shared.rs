@@ -17,8 +17,8 @@ use support::{
     traces::{Recordings, steps},
 };
 use tree_planner::{
-    experiment::case::{Cases, Scene},
-    experiment::{import, suite::Suite},
+    experiment::{import, suites::household::HouseholdSuite},
+    experiment::{suite::Suite, suites::transport::TransportSuite},
     lm::{Engine, LanguageModel, Message, Options, Role, Sampling, chat_template},
     planner::rhp,
     text,
@@ -95,9 +95,9 @@ fn what_crashes_the_reference_is_an_ordinary_failure() {
 #[test]
 fn gold_succeeds_on_every_entry() {
     for (file, entries) in [("suite35.json", 140), ("dev.json", 35)] {
-        let suite = Suite::load(folder().join(file).to_str().unwrap(), None).unwrap();
-        assert_eq!(suite.entries.len(), entries);
-        suite.entries.iter().for_each(run_gold);
+        let suite = HouseholdSuite::load(folder().join(file).to_str().unwrap(), None).unwrap();
+        assert_eq!(suite.entries().len(), entries);
+        suite.entries().iter().for_each(run_gold);
     }
 }
 
@@ -106,7 +106,7 @@ fn tdw_mat_imports_as_recorded_and_rhp_scores_as_in_the_paper() {
     let (source, scratch) = (folder().join("../tdw-mat"), tempfile::tempdir().unwrap());
     let file = scratch.path().join("tdw-mat.json");
     import::tdw_mat(&source, &source.join("geometry/upstream/magnebot"), &file).unwrap();
-    let suite = Cases::load(file.to_str().unwrap(), None).unwrap();
+    let suite = TransportSuite::parse(&file, &text::read(&file).unwrap()).unwrap();
     let [facts, plans]: [Value; 2] = ["calibration/episode_facts.json", "geometry/floorplans.json"]
         .map(|name| text::read_json(&source.join(name)).unwrap());
     let is_near = |ours: [f64; 2], theirs: [&Value; 2]| {
@@ -114,14 +114,13 @@ fn tdw_mat_imports_as_recorded_and_rhp_scores_as_in_the_paper() {
     };
     let mut rates = Vec::new();
     for split in [Split::Train, Split::Test] {
-        assert_eq!(suite.of(split).count(), 24);
-        for (case, facts) in suite
+        assert_eq!(suite.catalog().of(split).count(), 24);
+        for ((index, case), facts) in suite
+            .catalog()
             .of(split)
             .zip(facts[split.to_string()].as_array().unwrap())
         {
-            let Scene::Transport(scenario @ Scenario { map, things, .. }) = &case.scene else {
-                panic!("not transport")
-            };
+            let scenario @ Scenario { map, things, .. } = &suite.scenarios()[index];
             let plan = &plans["floorplans"][&case.house[..1]];
             let layout = &plan["layouts"][&case.house[2..]];
             assert_eq!(json!(map.floor.grid), layout["occupancy"]);

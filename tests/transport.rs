@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tree_planner::experiment::case::{Cases, Scene};
+use tree_planner::experiment::suite::Suite;
+use tree_planner::experiment::suites::transport::TransportSuite;
 use tree_planner::planner::{Agent, Planner, Rollback, Script, rhp};
 use tree_planner::world::transport::{
     CELL_SIZE, Floor, Item, Map, Point, Room, Rules, Scenario, Transport,
@@ -201,21 +202,19 @@ fn no_rollback_refunds_frames_and_only_a_restore_forgets() {
 
 #[test]
 fn on_the_built_in_suite_greedy_beats_rhp_and_rhp_beats_chance() {
-    let suite = Cases::load("transport", None).unwrap();
+    let suite = TransportSuite::built_in().unwrap();
+    let catalog = suite.catalog();
     assert_eq!(
-        [Split::Test, Split::Train].map(|split| suite.of(split).count()),
+        [Split::Test, Split::Train].map(|split| catalog.of(split).count()),
         [24, 24]
     );
-    assert!(suite.of(Split::Test).all(|test| {
-        suite
+    assert!(catalog.of(Split::Test).all(|(_, test)| {
+        catalog
             .of(Split::Train)
-            .all(|train| train.house != test.house)
+            .all(|(_, train)| train.house != test.house)
     }));
     let rate = |play: &dyn Fn(&mut Transport, u64)| {
-        let rates = (0..).zip(&suite.cases).map(|(seed, case)| {
-            let Scene::Transport(scenario) = &case.scene else {
-                panic!("not a transport suite")
-            };
+        let rates = (0..).zip(suite.scenarios()).map(|(seed, scenario)| {
             let mut world = Transport::new(scenario, Rules::default());
             play(&mut world, seed);
             world.body.transport_rate()

@@ -3,8 +3,8 @@
 
 #![no_main]
 
-use tree_planner::experiment::case::{Cases, Scene};
-use tree_planner::experiment::{suite::Suite, sweep::Experiment};
+use tree_planner::experiment::suites::transport::TransportSuite;
+use tree_planner::experiment::{suites::household::HouseholdSuite, sweep::Experiment};
 use tree_planner::planner::{Agent, Planner, Script, rhp};
 use tree_planner::qd::{self, Archive};
 use tree_planner::world::transport::{Body, Rules, Transport};
@@ -19,7 +19,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         return;
     };
     let file = tempfile::NamedTempFile::new().unwrap();
-    // The fixed format keeps a text from ever being a bridge suite, which would run its command.
     let head = if kind == "t" {
         "format = 'tree-planner-transport/1'\n"
     } else {
@@ -36,18 +35,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 .for_each(|line| drop(house.replay(line)));
         }
         "h" => drop(Graph::load(path).and_then(|graph| Household::new(&graph))),
-        "u" => drop(Suite::load(name, None)),
+        "u" => drop(HouseholdSuite::load(name, None)),
         "e" => drop(Experiment::load(name)),
         "p" => drop(qd::seeds(Some(path), "any")),
         "a" => drop(Archive::load(Some(path), "transport")),
         "t" => {
-            for case in Cases::load(name, None)
-                .into_iter()
-                .flat_map(|suite| suite.cases)
-            {
-                let Scene::Transport(scenario) = &case.scene else {
-                    continue;
-                };
+            let Ok(suite) = TransportSuite::parse(path, &[head, text].concat()) else {
+                return;
+            };
+            for scenario in suite.scenarios() {
                 let rules = Rules {
                     frames: 300,
                     load: 4,

@@ -9,15 +9,17 @@ use clap::parser::ValueSource;
 use globset::GlobMatcher;
 use indicatif::HumanDuration;
 use serde_json::json;
-use tree_planner::experiment::arm::{Arm, Conditions, Player};
-use tree_planner::experiment::case::Cases;
+use tree_planner::experiment::arm::{Arm, Conditions};
 use tree_planner::experiment::episode::Episode;
 use tree_planner::experiment::evolve::Evolution;
 use tree_planner::experiment::given::Plans;
+use tree_planner::experiment::player::Player;
 use tree_planner::experiment::runner::{Runner, Selection};
+use tree_planner::experiment::suites;
 use tree_planner::experiment::sweep::Experiment;
 use tree_planner::qd::{Archive, Parameters};
 use tree_planner::report::{Analysis, Format, Report};
+use tree_planner::text;
 use tree_planner::world::Split;
 
 use super::model::ModelArgs;
@@ -91,9 +93,7 @@ impl Args {
             .transpose()?
             .unwrap_or_default();
         let typed = |name: &str| matches.value_source(name) == Some(ValueSource::CommandLine);
-        let flags = self
-            .conditions
-            .to_map()?
+        let flags = text::to_map(&self.conditions)?
             .into_iter()
             .filter(|(name, _)| typed(name))
             .collect();
@@ -161,11 +161,12 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         .suite
         .as_deref()
         .context("the experiment names no suite; add `suite = ...` or give --suite")?;
-    let suite = Cases::load(suite, args.scenes.as_deref())?;
-    if !suite.unscored.is_empty() {
+    let suite = &*suites::load(suite, args.scenes.as_deref())?;
+    let catalog = suite.catalog();
+    if !catalog.unscored.is_empty() {
         log(format_args!(
             "The suite lists {} programs under `unscored`; they are not played",
-            suite.unscored.len()
+            catalog.unscored.len()
         ));
     }
     let (split, repeats) = (args.split.unwrap_or_default(), args.repeats.unwrap_or(1));
@@ -177,21 +178,24 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         retry_errors: args.retry_errors,
     };
     // All that can be refused before a model loads.
-    selection.entries(&suite)?;
-    arms.iter().try_for_each(|arm| arm.check(&suite))?;
+    selection.cases(catalog)?;
+    arms.iter().try_for_each(|arm| catalog.admit(arm))?;
     let plans = args
         .plans
         .as_deref()
-        .map(|path| Plans::load(path, &suite))
+        .map(|path| Plans::load(path, catalog))
         .transpose()?;
     let needs_archive = search.is_none() && arms.iter().any(Arm::recovers);
     let mut archive = needs_archive
-        .then(|| Archive::load(args.archive.as_deref(), &suite.world))
+        .then(|| Archive::load(args.archive.as_deref(), &catalog.world))
         .transpose()?;
 
-    let methods = arms
-        .iter()
-        .filter_map(|arm| Some((arm.method(suite.scene())?, &arm.conditions.settings)));
+    let methods = arms.iter().filter_map(|arm| {
+        Some((
+            arm.player.method(catalog.capabilities.menu)?,
+            &arm.conditions.settings,
+        ))
+    });
     let embeds = methods
         .map(|(method, settings)| method.embeds(settings))
         .reduce(|a, b| a || b);
@@ -203,11 +207,11 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         search.as_ref().zip(arms.iter().find(|arm| arm.recovers()))
     {
         let (seeds, conditions) = (
-            &evolve::seeds(seeds.as_deref(), &suite, parameters)?,
+            &evolve::seeds(seeds.as_deref(), catalog, parameters)?,
             &arm.conditions,
         );
         let evolution = Evolution {
-            cases: &suite,
+            suite,
             seeds,
             parameters,
             conditions,
@@ -221,7 +225,7 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
 
     let runner = Runner::new(
         &args.out,
-        &suite,
+        suite,
         &equipment,
         archive.as_ref(),
         &arms,

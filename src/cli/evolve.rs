@@ -5,12 +5,12 @@ use anyhow::Result;
 use clap::ArgMatches;
 use clap::parser::ValueSource;
 use tree_planner::experiment::arm::Conditions;
-use tree_planner::experiment::case::Cases;
 use tree_planner::experiment::equipment::Equipment;
 use tree_planner::experiment::evolve::Evolution;
+use tree_planner::experiment::suite::Catalog;
+use tree_planner::experiment::suites::{self, WorldSettings};
 use tree_planner::planner::Settings;
 use tree_planner::qd::{self, Added, Archive, Parameters, Policy, Statistics};
-use tree_planner::world::transport::Rules;
 
 use super::model::ModelArgs;
 use super::planner::{PlannerArgs, equip};
@@ -38,7 +38,7 @@ pub struct Args {
     #[command(flatten)]
     parameters: Parameters,
     #[command(flatten)]
-    rules: Rules,
+    world: WorldSettings,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -67,14 +67,14 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
     }
     let conditions = &Conditions {
         settings: args.settings,
-        rules: args.rules,
+        world: args.world,
         ..Conditions::default()
     };
     values::check(args.parameters.validate().and(conditions.validate()));
-    let cases = &Cases::load(&args.suite, args.scenes.as_deref())?;
-    let seeds = &seeds(args.seeds.as_deref(), cases, &args.parameters)?;
+    let suite = &*suites::load(&args.suite, args.scenes.as_deref())?;
+    let seeds = &seeds(args.seeds.as_deref(), suite.catalog(), &args.parameters)?;
     let evolution = Evolution {
-        cases,
+        suite,
         seeds,
         parameters: &args.parameters,
         conditions,
@@ -105,8 +105,12 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
     args.output.print(statistics, text)
 }
 
-pub fn seeds(file: Option<&Path>, cases: &Cases, parameters: &Parameters) -> Result<Vec<Policy>> {
-    let seeds = qd::seeds(file, &cases.world)?;
+pub fn seeds(
+    file: Option<&Path>,
+    catalog: &Catalog,
+    parameters: &Parameters,
+) -> Result<Vec<Policy>> {
+    let seeds = qd::seeds(file, &catalog.world)?;
     if seeds.len() > parameters.population {
         log(format_args!(
             "The population has room for the first {} of the {} seeds",

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::diagnosis::Diagnosis;
+use super::route::Route;
 use crate::lm::Tokens;
 use crate::planner::{Ending, Event};
 use crate::qd::Behaviour;
 use crate::world::Measures;
-use crate::world::transport::{Body, Floor, Kind, Point, Scenario, Visit};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
@@ -59,6 +59,11 @@ impl Episode {
         self.ending == Some(Ending::Finished) && !self.sr
     }
 
+    /// The share of the task that is done: the world's own measure of that, or else `gcr`.
+    pub fn progress(&self) -> f64 {
+        self.measures.transport_rate.unwrap_or(self.gcr)
+    }
+
     /// An id is any text, so the hash keeps names apart and the rest is only there to be read.
     pub fn file_stem(&self) -> String {
         let safe = |c: char| {
@@ -86,30 +91,33 @@ pub struct Reference {
     pub side_effects: usize,
 }
 
-/// Where a transport episode went.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Route {
-    pub floor: Floor,
-    pub targets: Vec<Point>,
-    pub containers: Vec<Point>,
-    pub visits: Vec<Visit>,
+/// How far an episode meets its task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    /// Success: every goal is met.
+    pub sr: bool,
+    /// Every goal is met by some object of the right class, in a relation that is close enough.
+    pub sr_lenient: bool,
+    /// Goal-condition recall: the share of goals that are met.
+    pub gcr: f64,
 }
 
-impl Route {
-    pub(super) fn new(scenario: &Scenario, body: &Body) -> Self {
-        let [targets, containers] = [Kind::Target, Kind::Container].map(|kind| {
-            scenario
-                .things
-                .iter()
-                .filter(|thing| thing.kind == kind)
-                .map(|thing| thing.item.position)
-                .collect()
-        });
+impl Score {
+    /// What the score comes to after an ending: nothing, unless the planner reached its end.
+    pub fn after(self, ending: Ending) -> Self {
+        if ending.is_end() {
+            self
+        } else {
+            Self::default()
+        }
+    }
+
+    /// The better of two scores in each figure.
+    pub fn max(self, other: Self) -> Self {
         Self {
-            floor: scenario.map.floor.clone(),
-            targets,
-            containers,
-            visits: body.route().into(),
+            sr: self.sr || other.sr,
+            sr_lenient: self.sr_lenient || other.sr_lenient,
+            gcr: self.gcr.max(other.gcr),
         }
     }
 }

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use super::arm::{Arm, Player};
-use super::case::{Cases, Scene};
+use super::arm::Arm;
 use super::given::Plans;
+use super::player::Player;
+use super::suite::Suite;
 use crate::lm::Bert;
-use crate::world::transport;
 use crate::{Kit, text};
 
 /// Each part is needed only by the players that use it.
@@ -51,24 +51,19 @@ impl Equipment<'_> {
     }
 
     /// All that decides an arm's results, but for the archive.
-    pub(super) fn settings(&self, arm: &Arm, cases: &Cases) -> Result<Map<String, Value>> {
-        let (mut settings, scene) = (arm.settings(Some(cases.scene()))?, cases.scene());
-        if cases.world != transport::WORLD {
-            settings.retain(|name, _| name != "frames" && name != "load");
-        }
+    pub(super) fn settings(&self, arm: &Arm, suite: &dyn Suite) -> Result<Map<String, Value>> {
+        let catalog = suite.catalog();
+        let has_menu = catalog.capabilities.menu;
+        let mut settings = arm.settings(has_menu)?;
+        settings.extend(suite.settings(&arm.conditions)?);
         let mut set = |name: &str, value: Value| settings.insert(name.into(), value);
-        set("suite", cases.digest.as_str().into());
-        match scene {
-            Scene::Household(_) => None,
-            Scene::Transport(_) => set("world", "native simulator".into()),
-            Scene::Bridge(_) => set("world", format!("{} over the bridge", cases.world).into()),
-        };
+        set("suite", catalog.digest.as_str().into());
         match arm.player {
             Player::Given => set("plans", self.plans()?.digest().into()),
             Player::Gold | Player::ActionTable => None,
             _ => set("seed", self.seed.into()),
         };
-        if let Some(method) = arm.method(scene) {
+        if let Some(method) = arm.player.method(has_menu) {
             let Model {
                 kit: Kit {
                     engine, prompts, ..
@@ -94,7 +89,7 @@ impl Equipment<'_> {
                 set("embedder", digest.as_str().into());
             }
             for (file, digest) in arm
-                .reads(Some(scene))
+                .reads(has_menu)
                 .into_iter()
                 .filter_map(|name| Some((name, prompts.digest(name)?)))
             {

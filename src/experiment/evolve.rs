@@ -6,11 +6,13 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::arm::{Arm, Conditions, Player};
-use super::case::{Case, Cases};
+use super::arm::{Arm, Conditions};
 use super::episode::Episode;
 use super::equipment::Equipment;
 use super::folder;
+use super::player::Player;
+use super::runner::on_threads;
+use super::suite::Suite;
 use crate::lm::{LanguageModel, Tokens};
 use crate::qd::{
     Added, Archive, Behaviour, Elite, Experience, Origin, Parameters, Policy, Search, Switch,
@@ -19,24 +21,26 @@ use crate::text::{self, create_json, read_json};
 use crate::world::Split;
 
 const FORMAT: &str = "tree-planner-search/1";
-/// A household episode of this many steps has no efficiency left.
+/// In a world with no measure of efficiency, an episode of this many steps has none left.
 const SLOWEST: f64 = 100.0;
 
 pub struct Evolution<'a> {
-    pub cases: &'a Cases,
+    pub suite: &'a dyn Suite,
     pub seeds: &'a [Policy],
     pub parameters: &'a Parameters,
     pub conditions: &'a Conditions,
 }
 
-impl<'a> Evolution<'a> {
-    /// Those that every template plays, and those on which the final elites are measured again.
-    pub fn episodes(&self) -> Result<[Vec<&'a Case>; 2]> {
-        let (mut train, count) = (
-            self.cases.of(Split::Train).collect_vec(),
-            self.parameters.episodes,
-        );
-        let Cases { name, .. } = self.cases;
+impl Evolution<'_> {
+    /// The cases that every template plays, and those on which the final elites are measured again.
+    pub fn episodes(&self) -> Result<[Vec<usize>; 2]> {
+        let catalog = self.suite.catalog();
+        let name = &catalog.name;
+        let count = self.parameters.episodes;
+        let mut train = catalog
+            .of(Split::Train)
+            .map(|(index, _)| index)
+            .collect_vec();
         ensure!(
             !train.is_empty(),
             "{name} has only test episodes; evolve on a suite with train episodes, such as household-dev or transport"
@@ -46,15 +50,9 @@ impl<'a> Evolution<'a> {
             "{name} has {} train episodes, so --episodes cannot be {count}",
             train.len()
         );
-        // Spread over the suite, and out of step with any pattern in its order.
-        Ok([(); 2].map(|()| {
-            let (count, stride) = (count.min(train.len()), (train.len() / count).max(1));
-            let picked = (0..count)
-                .rev()
-                .map(|index| train.remove(index * stride + index % stride))
-                .collect_vec();
-            picked.into_iter().rev().collect()
-        }))
+        let first = take_spread(&mut train, count);
+        let second = take_spread(&mut train, count);
+        Ok([first, second])
     }
 
     /// `told` hears of each template: its number, its result and what the archive made of it.
@@ -64,7 +62,9 @@ impl<'a> Evolution<'a> {
         equipment: &Equipment,
         told: &dyn Fn(usize, &Experience, Added),
     ) -> Result<Archive> {
-        let (model, [episodes, others]) = (equipment.model()?, self.episodes()?);
+        let catalog = self.suite.catalog();
+        let model = equipment.model()?;
+        let [episodes, others] = self.episodes()?;
         // With switching, a descriptor would not describe one template.
         let mut arm = Arm {
             name: String::new(),
@@ -75,7 +75,7 @@ impl<'a> Evolution<'a> {
             switch: Switch::Never,
             ..self.conditions.recovery.clone()
         };
-        let mut settings = equipment.settings(&arm, self.cases)?;
+        let mut settings = equipment.settings(&arm, self.suite)?;
         let writing = ["rules.jinja", "rewrite.jinja", "revise.jinja"]
             .map(|name| (name.into(), json!(model.kit.prompts.digest(name))));
         settings.extend(writing);
@@ -96,17 +96,13 @@ impl<'a> Evolution<'a> {
             }
             read_json::<Experience>(&path)
         };
-        let mut search = Search::new(
-            &self.cases.world,
-            self.seeds,
-            self.parameters,
-            equipment.seed,
-        );
+        let mut search = Search::new(&catalog.world, self.seeds, self.parameters, equipment.seed);
         for number in 0..self.parameters.templates() {
             let experience = kept(format!("{number:03}.json"), &|| {
                 let session = model.kit.engine.session();
                 rollout(
                     equipment,
+                    self.suite,
                     &arm,
                     search.ask(model.kit.tools(&session))?,
                     &episodes,
@@ -131,6 +127,7 @@ impl<'a> Evolution<'a> {
             let play = || {
                 rollout(
                     equipment,
+                    self.suite,
                     &arm,
                     elite.policy.clone(),
                     &others,
@@ -146,46 +143,45 @@ impl<'a> Evolution<'a> {
         }
         archive.origin = Origin {
             model: model.name.into(),
-            suite: self.cases.name.clone(),
+            suite: catalog.name.clone(),
             episodes: episodes
                 .iter()
                 .chain(&others)
-                .map(|case| case.id.clone())
+                .map(|&case| catalog.cases[case].id.clone())
                 .collect(),
             settings: settings.into(),
             tokens: tokens.into_iter().sum(),
         };
         create_json(&out.join(Archive::FILE), &archive)?;
-        Archive::load(Some(out), &self.cases.world)
+        Archive::load(Some(out), &catalog.world)
     }
+}
+
+/// Removes up to `count` cases, spread over the list and out of step with any pattern in its order.
+fn take_spread(cases: &mut Vec<usize>, count: usize) -> Vec<usize> {
+    let stride = (cases.len() / count).max(1);
+    let taken = (0..count.min(cases.len()))
+        .map(|index| cases[index * stride + index % stride])
+        .collect_vec();
+    cases.retain(|case| !taken.contains(case));
+    taken
 }
 
 /// Plays the episodes at once, so that they share forward passes.
 fn rollout(
     equipment: &Equipment,
+    suite: &dyn Suite,
     arm: &Arm,
     policy: Policy,
-    cases: &[&Case],
+    cases: &[usize],
     writing: Tokens,
 ) -> Result<Experience> {
     let elites = &[Elite {
         policy: policy.clone(),
         ..Elite::default()
     }];
-    let episodes: Vec<Episode> = std::thread::scope(|scope| {
-        let threads = cases
-            .iter()
-            .map(|case| scope.spawn(move || equipment.play(arm, case, 0, elites)))
-            .collect_vec();
-        threads
-            .into_iter()
-            .map(|thread| {
-                thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .try_collect()
-    })?;
+    let play = |case| equipment.play(arm, suite, case, 0, elites);
+    let episodes = on_threads(cases.iter().copied(), play)?;
     // An error says nothing about the template, so it must not enter its quality.
     if let Some((id, error)) = episodes
         .iter()
@@ -204,7 +200,7 @@ fn rollout(
             .context("an episode has no behaviour")
     });
     Ok(Experience {
-        success: mean(&|episode| episode.measures.transport_rate.unwrap_or(episode.gcr)),
+        success: mean(&Episode::progress),
         efficiency: mean(&|episode| {
             episode
                 .measures

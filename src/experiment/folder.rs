@@ -7,9 +7,10 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::episode::Episode;
+use super::suite::Scoring;
 use crate::text::{check_format, create_json, plain, read_json, sha256};
 
 const FORMAT: &str = "tree-planner-run/2";
@@ -23,6 +24,7 @@ pub struct Run {
     pub method: String,
     /// Among the arms of the command that started it, for the order of rows.
     pub position: usize,
+    pub scoring: Scoring,
     /// For people to read. It is not compared.
     pub about: Value,
     /// All that decides the results. Runs with equal settings are parts of one whole.
@@ -37,6 +39,11 @@ pub struct Wanted {
 }
 
 impl Run {
+    /// Whether both are parts of one whole, as shards are.
+    pub fn is_twin(&self, other: &Self) -> bool {
+        self.method == other.method && self.settings == other.settings
+    }
+
     /// Refuses a folder that holds this run with other settings.
     pub fn check(&self) -> Result<()> {
         if !self.folder.join("run.json").exists() {
@@ -56,10 +63,7 @@ impl Run {
             .parent()
             .and_then(|out| Self::all(out).ok())
             .unwrap_or_default();
-        if let Some(twin) = runs
-            .into_iter()
-            .find(|other| other.method == self.method && other.settings == self.settings)
-        {
+        if let Some(twin) = runs.into_iter().find(|other| other.is_twin(self)) {
             self.folder = twin.folder;
         }
     }
@@ -111,9 +115,16 @@ impl Run {
 
     fn open(folder: PathBuf) -> Result<Self> {
         let path = folder.join("run.json");
-        let file: Value = read_json(&path)?;
+        let mut file: Value = read_json(&path)?;
         check_format(&plain(&file["format"]), &[FORMAT])
             .with_context(|| format!("cannot open {}", path.display()))?;
+        // Where a file does not state the scoring, only a run with measures has a `world` among its settings.
+        if file["scoring"].is_null() {
+            file["scoring"] = json!(match file["settings"].get("world") {
+                Some(_) => Scoring::Measures,
+                None => Scoring::Goals,
+            });
+        }
         Ok(Self {
             folder,
             ..serde_json::from_value(file)

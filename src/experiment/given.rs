@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::case::Cases;
-use super::suite::Script;
-use crate::planner::END;
+use super::suite::Catalog;
 use crate::text;
 
 /// Scripts by entry id.
@@ -47,7 +45,7 @@ impl<'de> Deserialize<'de> for Plans {
 
 impl Plans {
     /// Loads a JSON object. An id that the suite lacks is refused, as its plan would go unscored.
-    pub fn load(path: &Path, suite: &Cases) -> Result<Self> {
+    pub fn load(path: &Path, suite: &Catalog) -> Result<Self> {
         let plans: Self = text::read_json(path)?;
         let ids = || suite.cases.iter().map(|entry| entry.id.as_str());
         if let Some(id) = plans.0.keys().find(|id| !ids().any(|known| known == *id)) {
@@ -65,13 +63,12 @@ impl Plans {
         text::digest(self)
     }
 
-    pub(super) fn script(&self, id: &str) -> Result<Script> {
-        let text = match self.0.get(id).unwrap_or(&Value::Null) {
+    /// A case's plan, with one step a line.
+    pub(super) fn text(&self, id: &str) -> Result<String> {
+        match self.0.get(id).unwrap_or(&Value::Null) {
             Value::Null => bail!("no plan was given for it"),
-            Value::Array(steps) => steps.iter().map(text::plain).join("\n"),
-            whole => text::plain(whole),
-        };
-        Script::parse(text.trim_end().trim_end_matches(END), false)
-            .context("its plan cannot be read")
+            Value::Array(steps) => Ok(steps.iter().map(text::plain).join("\n")),
+            whole => Ok(text::plain(whole)),
+        }
     }
 }

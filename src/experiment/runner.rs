@@ -11,10 +11,10 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::arm::Arm;
-use super::case::{Case, Cases};
 use super::episode::Episode;
 use super::equipment::Equipment;
 use super::folder::{Run, Wanted};
+use super::suite::{Catalog, Suite};
 use crate::qd::{Archive, Elite};
 use crate::text;
 use crate::world::Split;
@@ -30,136 +30,177 @@ pub struct Selection {
     pub shard: (usize, usize),
 }
 
+/// Each test episode once.
+impl Default for Selection {
+    fn default() -> Self {
+        Self {
+            split: Split::Test,
+            only: None,
+            repeats: 1,
+            retry_errors: false,
+            shard: (0, 1),
+        }
+    }
+}
+
 impl Selection {
-    /// The entries of all shards.
-    pub fn entries<'a>(&self, suite: &'a Cases) -> Result<Vec<&'a Case>> {
-        let (name, split) = (&suite.name, self.split);
-        let example = &suite
-            .of(split)
-            .next()
-            .with_context(|| format!("{name} has no {split} episodes; see --split"))?
-            .id;
-        let matches = |entry: &&Case| {
-            self.only
-                .as_ref()
-                .is_none_or(|only| only.is_match(&entry.id))
-        };
-        let entries: Vec<_> = suite.of(split).filter(matches).collect();
-        let part = if suite.of(split).count() < suite.cases.len() {
+    /// The cases of all shards, by their index in the catalog.
+    pub fn cases(&self, catalog: &Catalog) -> Result<Vec<usize>> {
+        let name = &catalog.name;
+        let split = self.split;
+        let mut cases = catalog.of(split).collect_vec();
+        let (_, example) = *cases
+            .first()
+            .with_context(|| format!("{name} has no {split} episodes; see --split"))?;
+        let part = if cases.len() < catalog.cases.len() {
             format!("{name}'s --split {split}")
         } else {
             name.clone()
         };
+        if let Some(only) = &self.only {
+            cases.retain(|(_, case)| only.is_match(&case.id));
+        }
         ensure!(
-            !entries.is_empty(),
-            "no episode of {part} matches --only; its ids look like `{example}`"
+            !cases.is_empty(),
+            "no episode of {part} matches --only; its ids look like `{}`",
+            example.id
         );
-        Ok(entries)
+        Ok(cases.into_iter().map(|(index, _)| index).collect())
+    }
+
+    /// The ids and repeats in a run that need not be played again.
+    fn done(&self, run: &Run) -> Result<HashSet<(String, usize)>> {
+        let kept = run.episodes(|episode| {
+            let is_retried = self.retry_errors && episode.error.is_some();
+            (!is_retried).then_some((episode.id, episode.repeat))
+        })?;
+        Ok(kept.into_iter().flatten().collect())
     }
 }
 
 pub struct Runner<'a> {
+    suite: &'a dyn Suite,
     equipment: &'a Equipment<'a>,
-    /// Each with its policies, if it recovers from stalls.
-    runs: Vec<(&'a Arm, Run, Vec<Elite>)>,
-    /// Each episode with the runs that lack it. They play it one after another, while its prompts are cached.
-    pending: Vec<(&'a Case, usize, Vec<usize>)>,
+    rows: Vec<Row<'a>>,
+    pending: Vec<Pending>,
+}
+
+/// An arm with its part of the run folder.
+struct Row<'a> {
+    arm: &'a Arm,
+    run: Run,
+    /// Its policies, if it recovers from stalls.
+    elites: Vec<Elite>,
+}
+
+/// An episode with the rows that lack it. They play it one after another, while its prompts are cached.
+struct Pending {
+    case: usize,
+    repeat: usize,
+    rows: Vec<usize>,
+}
+
+impl<'a> Row<'a> {
+    fn new(
+        out: &Path,
+        arm: &'a Arm,
+        suite: &dyn Suite,
+        equipment: &Equipment,
+        archive: Option<&Archive>,
+    ) -> Result<Self> {
+        let catalog = suite.catalog();
+        catalog.admit(arm)?;
+        let model = equipment.model.as_ref();
+        let mut about = json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "build": equipment.build,
+            "suite": catalog.name,
+            "model": null,
+            "device": model.map(|model| model.kit.engine.device()),
+        });
+        if arm.player.method(catalog.capabilities.menu).is_some() {
+            about["model"] = equipment.model()?.name.into();
+        }
+        let mut settings = equipment.settings(arm, suite)?;
+        let mut elites = Vec::new();
+        if arm.recovers() {
+            let archive = archive.context("this method needs an archive")?;
+            elites = arm.conditions.recovery.repertoire(archive)?;
+            about["policies"] = json!(archive);
+            settings.insert("archive".into(), text::digest(archive).into());
+        }
+        let run = Run {
+            folder: out.join(&arm.name),
+            method: arm.player.to_string(),
+            position: 0,
+            scoring: catalog.scoring,
+            about,
+            settings,
+        };
+        Ok(Self { arm, run, elites })
+    }
 }
 
 impl<'a> Runner<'a> {
     /// Opens each arm's run in `out`. Episodes that it already holds are kept.
     pub fn new(
         out: &Path,
-        suite: &'a Cases,
+        suite: &'a dyn Suite,
         equipment: &'a Equipment,
         archive: Option<&Archive>,
         arms: &'a [Arm],
         selection: &Selection,
     ) -> Result<Self> {
-        let (mut runs, mut players) = (Vec::new(), Vec::new());
+        let catalog = suite.catalog();
+        let cases = selection.cases(catalog)?;
+        let mut rows: Vec<Row> = Vec::new();
         for (position, arm) in arms.iter().enumerate() {
-            let model = equipment
-                .model
-                .as_ref()
-                .filter(|_| arm.method(suite.scene()).is_some())
-                .map(|model| model.name);
-            let mut about = json!({
-                "version": env!("CARGO_PKG_VERSION"), "build": equipment.build, "suite": suite.name, "model": model,
-                "device": equipment.model.as_ref().map(|model| model.kit.engine.device()),
-            });
-            let (mut settings, mut elites) = (equipment.settings(arm, suite)?, Vec::new());
+            let mut row = Row::new(out, arm, suite, equipment, archive)?;
+            row.run.position = position;
             if selection.split == Split::Train {
-                settings.insert("split".into(), json!(selection.split));
-            }
-            if arm.recovers() {
-                let archive = archive.context("this method needs an archive")?;
-                (elites, about["policies"]) =
-                    (arm.conditions.recovery.repertoire(archive)?, json!(archive));
-                settings.insert("archive".into(), text::digest(archive).into());
+                row.run
+                    .settings
+                    .insert("split".into(), json!(selection.split));
             }
             // A sweep may vary what a method does not read in this suite's world.
-            let method = arm.player.to_string();
-            if !runs
-                .iter()
-                .any(|other: &Run| other.method == method && other.settings == settings)
-            {
-                players.push((arm, elites));
-                runs.push(Run {
-                    folder: out.join(&arm.name),
-                    method,
-                    position,
-                    about,
-                    settings,
-                });
+            if !rows.iter().any(|other| other.run.is_twin(&row.run)) {
+                rows.push(row);
             }
         }
-        // A command that is refused leaves nothing behind.
-        let (entries, &Selection { repeats, shard, .. }) = (selection.entries(suite)?, selection);
-        runs.iter_mut().for_each(Run::adopt);
-        runs.iter().try_for_each(Run::check)?;
+        // All are checked before any is started, so that a command which is refused leaves nothing behind.
+        for row in &mut rows {
+            row.run.adopt();
+            row.run.check()?;
+        }
+        let id = |case: usize| catalog.cases[case].id.clone();
         let wanted = Wanted {
-            ids: entries.iter().map(|entry| entry.id.clone()).collect(),
-            repeats,
+            ids: cases.iter().copied().map(id).collect(),
+            repeats: selection.repeats,
         };
-        runs.iter().try_for_each(|run| run.start(&wanted))?;
+        let mut done = Vec::new();
+        for row in &rows {
+            row.run.start(&wanted)?;
+            done.push(selection.done(&row.run)?);
+        }
 
-        let played = |run: &Run| {
-            let kept = |episode: Episode| {
-                (!selection.retry_errors || episode.error.is_none())
-                    .then_some((episode.id, episode.repeat))
-            };
-            Ok(run.episodes(kept)?.into_iter().flatten().collect())
-        };
-        let done: Vec<HashSet<_>> = runs.iter().map(played).collect::<Result<_>>()?;
-        let episodes = (0..repeats)
-            .cartesian_product(entries)
-            .skip(shard.0)
-            .step_by(shard.1);
-        let pending = episodes.map(|(repeat, entry)| {
-            let key = (entry.id.clone(), repeat);
-            (
-                entry,
-                repeat,
-                (0..done.len())
-                    .filter(|&run| !done[run].contains(&key))
-                    .collect(),
-            )
+        let (shard, shards) = selection.shard;
+        let episodes = (0..selection.repeats).cartesian_product(cases);
+        let pending = episodes.skip(shard).step_by(shards).map(|(repeat, case)| {
+            let key = (id(case), repeat);
+            let rows = done.iter().positions(|done| !done.contains(&key)).collect();
+            Pending { case, repeat, rows }
         });
-        let runs = players
-            .into_iter()
-            .zip(runs)
-            .map(|((arm, elites), run)| (arm, run, elites))
-            .collect();
         Ok(Self {
+            suite,
             equipment,
             pending: pending.collect(),
-            runs,
+            rows,
         })
     }
 
     /// The number of episodes left to play.
     pub fn pending(&self) -> usize {
-        self.pending.iter().map(|(.., runs)| runs.len()).sum()
+        self.pending.iter().map(|pending| pending.rows.len()).sum()
     }
 
     /// `saved` hears of each episode once it is on disk.
@@ -168,31 +209,49 @@ impl<'a> Runner<'a> {
         at_once: NonZeroUsize,
         saved: &(dyn Fn(&Arm, &Episode) + Sync),
     ) -> Result<()> {
-        let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let work = || {
-            while let Some((entry, repeat, runs)) = self.pending.get(next.fetch_add(1, Relaxed)) {
+        let next = AtomicUsize::new(0);
+        let failed = AtomicBool::new(false);
+        let work = |_| {
+            while let Some(pending) = self.pending.get(next.fetch_add(1, Relaxed)) {
                 // After a failure to save, the other threads start nothing new.
-                for (arm, run, elites) in runs
-                    .iter()
-                    .map(|&run| &self.runs[run])
-                    .take_while(|_| !failed.load(Relaxed))
-                {
-                    let episode = self.equipment.play(arm, entry, *repeat, elites);
-                    let episode = episode.and_then(|episode| run.save(&episode).map(|()| episode));
-                    saved(arm, &episode.inspect_err(|_| failed.store(true, Relaxed))?);
+                for &row in pending.rows.iter().take_while(|_| !failed.load(Relaxed)) {
+                    let row = &self.rows[row];
+                    let episode = self.play_and_save(row, pending);
+                    saved(
+                        row.arm,
+                        &episode.inspect_err(|_| failed.store(true, Relaxed))?,
+                    );
                 }
             }
             Ok(())
         };
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..at_once.get().min(self.pending.len()))
-                .map(|_| scope.spawn(work))
-                .collect();
-            threads.into_iter().try_for_each(|thread| {
-                thread
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-        })
+        on_threads(0..at_once.get().min(self.pending.len()), work)?;
+        Ok(())
     }
+
+    fn play_and_save(&self, row: &Row, pending: &Pending) -> Result<Episode> {
+        let Pending { case, repeat, .. } = *pending;
+        let episode = self
+            .equipment
+            .play(row.arm, self.suite, case, repeat, &row.elites)?;
+        row.run.save(&episode)?;
+        Ok(episode)
+    }
+}
+
+/// Gives each item a thread of its own. A pool would not do, as episodes wait for each other to share passes.
+pub(super) fn on_threads<T: Send>(
+    items: impl Iterator<Item = usize>,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let work = &work;
+    std::thread::scope(|scope| {
+        let threads = items
+            .map(|item| scope.spawn(move || work(item)))
+            .collect_vec();
+        let joined = threads.into_iter().map(|thread| thread.join());
+        joined
+            .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
 }

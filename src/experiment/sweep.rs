@@ -9,7 +9,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::arm::{Arm, Conditions, Player};
+use super::arm::{Arm, Conditions};
+use super::player::Player;
 use crate::qd::Parameters;
 use crate::text;
 use crate::world::Split;
@@ -142,7 +143,7 @@ impl Experiment {
         flags: &Map<String, Value>,
         arms: &mut Vec<Arm>,
     ) -> Result<()> {
-        let defaults = Conditions::default().to_map()?;
+        let defaults = text::to_map(&Conditions::default())?;
         let mut sweep: BTreeMap<_, _> = self.common.iter().chain(run).chain(flags).collect();
         sweep.retain(|name, _| *name != METHOD);
         for (&name, &value) in &sweep {
@@ -185,7 +186,7 @@ impl Experiment {
                 player,
                 conditions,
             };
-            let settings = arm.settings(None)?;
+            let settings = arm.settings_in_any_suite()?;
             let weighs_gold = arm.conditions.gold_plan
                 && settings
                     .get("language")
@@ -202,7 +203,10 @@ impl Experiment {
                 arm.name += &format!(",{name}={}", text::plain(value));
             }
             if !arms.iter().any(|other| {
-                other.player == player && other.settings(None).is_ok_and(|its| its == settings)
+                other.player == player
+                    && other
+                        .settings_in_any_suite()
+                        .is_ok_and(|its| its == settings)
             }) {
                 arms.push(arm);
             }

@@ -9,8 +9,7 @@ use super::arm::Arm;
 use super::metric::{METRICS, Metric};
 use super::{Estimate, Report, Table, qd_plan};
 use crate::experiment::diagnosis::Cause;
-use crate::experiment::episode::Episode;
-use crate::experiment::goal::Score;
+use crate::experiment::episode::{Episode, Score};
 use crate::planner::{Ending, Event, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -58,7 +57,7 @@ impl Report {
         let rows = |(index, arm): (usize, &Arm)| {
             let rows = match analysis {
                 Analysis::Lengths | Analysis::Failures | Analysis::Successes
-                    if arm.settings.contains_key("world") =>
+                    if !arm.has_goals() =>
                 {
                     Vec::new()
                 }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use crate::experiment::arm::Conditions;
 use crate::experiment::episode::Episode;
 use crate::experiment::folder::Run;
+use crate::experiment::suite::Scoring;
 use crate::planner::Event;
 use crate::qd::Archive;
 use crate::text;
@@ -146,7 +147,12 @@ impl Arm {
             .count()
     }
 
-    /// Where it played and how it rolled back, if that is not a plain household.
+    /// Whether it was held to goals, so that `exec`, `gcr` and the like mean something.
+    pub fn has_goals(&self) -> bool {
+        self.runs[0].scoring == Scoring::Goals
+    }
+
+    /// Where it played and how it rolled back, as far as its settings say.
     pub fn modes(&self) -> [String; 2] {
         let [world, rollback] = ["world", "rollback"]
             .map(|name| self.settings.get(name).map(text::plain).unwrap_or_default());
@@ -182,7 +188,7 @@ impl Arm {
 
 /// The method, with the settings that tell the run from others.
 fn label(run: &Run, groups: &[Vec<Run>]) -> Result<String> {
-    let defaults = Conditions::default().to_map()?;
+    let defaults = text::to_map(&Conditions::default())?;
     // A model or a suite is named wherever rows differ in it; a planner's setting only within one method.
     let peers = |name: &String| {
         let shared = !defaults.contains_key(name);

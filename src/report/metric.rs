@@ -69,14 +69,11 @@ impl Metric {
             .any(|episode| (self.value)(episode).is_some())
     }
 
-    /// Whether a table for people has a column for it. The scores of a household say little of other worlds.
+    /// Whether a table for people has a column for it. A world's own measures stand in place of the scores of goals.
     pub fn is_shown(&self, arm: &Arm) -> bool {
-        let is_transport = Self::named("transport_rate").applies(arm);
         match self.name {
-            "exec" | "sr_lenient" | "gcr" | "wrong_finished" | "corrections" => {
-                !arm.settings.contains_key("world")
-            }
-            "sr" => !is_transport,
+            "exec" | "sr_lenient" | "gcr" | "wrong_finished" | "corrections" => arm.has_goals(),
+            "sr" => !Self::named("transport_rate").applies(arm),
             _ => self.applies(arm),
         }
     }

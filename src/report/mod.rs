@@ -42,10 +42,7 @@ impl Report {
         let mut groups: Vec<Vec<Run>> = Vec::new();
         for run in folders.iter().map(|folder| Run::all(folder)).flatten_ok() {
             let run = run?;
-            match groups
-                .iter_mut()
-                .find(|group| group[0].method == run.method && group[0].settings == run.settings)
-            {
+            match groups.iter_mut().find(|group| group[0].is_twin(&run)) {
                 Some(group) => group.push(run),
                 None => groups.push(vec![run]),
             }

@@ -86,6 +86,14 @@ pub fn built_in_or_file(
     read(path)
 }
 
+/// The fields of a struct, as they would be written to a JSON file.
+pub fn to_map(
+    fields: &impl serde::Serialize,
+) -> Result<serde_json::Map<String, serde_json::Value>> {
+    // Through text, as an f32 would otherwise get all the digits of an f64.
+    Ok(serde_json::from_str(&serde_json::to_string(fields)?)?)
+}
+
 /// Reads a JSON file into `T`.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read(path)?)

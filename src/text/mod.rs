@@ -6,6 +6,7 @@ mod words;
 
 pub use files::{
     built_in_or_file, check_format, create_json, is_json, read, read_from, read_json, replace,
+    to_map,
 };
 pub use hash::{digest, seed, sha256, sha256_of_files};
 pub use words::{nearest, plain, slug, suggestion};

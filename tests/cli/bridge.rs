@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::Path;
 
-
 use super::{episodes, json, refused, workplace};
 
 /// Writes `<name>.toml` for a script of the repository.

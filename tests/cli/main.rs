@@ -7,6 +7,7 @@ mod imports;
 mod instructions;
 mod page;
 mod qd;
+mod released;
 #[path = "../support/tiny.rs"]
 mod tiny;
 mod wah;

@@ -1,6 +1,6 @@
 //! The check that every reference plan must pass.
 
-use tree_planner::experiment::{goal::Score, suite::Entry};
+use tree_planner::experiment::{episode::Score, suites::household::Entry};
 
 /// Checks that an entry starts with no goal met, and that its reference plan meets them all.
 pub fn run_gold(entry: &Entry) {

@@ -19,9 +19,9 @@ pub use wah::wah;
 
 use super::arm::Protocol;
 use super::folder;
-use super::stage::Stage;
-use super::suite::by_id::{EntryFile, FORMAT, GoalFile, SuiteFile};
-use super::suite::{Limits, Script, Unscored};
+use super::suite::Unscored;
+use super::suites::household::by_id::{EntryFile, FORMAT, GoalFile, SuiteFile};
+use super::suites::household::{Limits, Script, Stage};
 use crate::planner::Ending;
 use crate::world::virtualhome::{Graph, heading};
 

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Imported, files};
-use crate::experiment::transport::{EntryFile, SuiteFile};
+use crate::experiment::suites::transport::{EntryFile, SuiteFile, TransportSuite};
 use crate::text::{create_json, read_json};
 use crate::world::Split;
 use crate::world::transport::{CELL_SIZE, Floor, Item, Point, Room};
@@ -189,7 +189,9 @@ pub fn tdw_mat(coela: &Path, magnebot: &Path, out: &Path) -> Result<Imported> {
             });
         }
     }
-    let entries = suite.cases("tdw-mat")?.cases.len();
+    let entries = TransportSuite::new(&suite, "tdw-mat".into())?
+        .scenarios()
+        .len();
     create_json(out, &suite)?;
     Ok(Imported {
         entries,

@@ -7,8 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{EntryFile, GoalFile, Import, Program};
-use crate::experiment::suite::Limits;
+use super::{EntryFile, GoalFile, Import, Limits, Program};
 use crate::text;
 use crate::world::class_name;
 use crate::world::virtualhome::{Graph, Relation, State};

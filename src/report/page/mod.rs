@@ -87,7 +87,7 @@ fn pack(row: usize, episodes: Vec<Episode>) -> Result<(Vec<Value>, String)> {
             tokens,
             ..
         } = episode;
-        let score = episode.measures.transport_rate.unwrap_or(episode.gcr);
+        let score = episode.progress();
         json!({
             "row": row, "id": id, "repeat": repeat, "task": task, "kinds": kinds(episode), "score": score,
             "steps": steps, "billed": tokens.billed,

@@ -4,6 +4,7 @@ use anyhow::Result;
 use plotters::prelude::*;
 
 use super::{FONT, Figure, PALETTE, printable, svg};
+use crate::experiment::episode::Score;
 use crate::report::analyses::{over_samples, sample_counts};
 use crate::report::arm::Arm;
 use crate::report::metric::Metric;
@@ -38,7 +39,7 @@ impl Report {
         let against = |cost| {
             self.series(|arm| vec![(Metric::named(cost).over(&arm.episodes).mean, score(arm))])
         };
-        let curves = |value: fn(&crate::experiment::goal::Score) -> f64| {
+        let curves = |value: fn(&Score) -> f64| {
             let point = |arm: &Arm, n| {
                 (
                     n as f64,

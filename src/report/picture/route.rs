@@ -1,13 +1,13 @@
-//! A transport episode on its floor plan.
+//! An episode's route on its floor plan.
 
 use anyhow::Result;
 use itertools::Itertools;
 use plotters::prelude::*;
 
 use super::{FONT, PALETTE, printable, svg};
-use crate::experiment::episode::{Episode, Route};
+use crate::experiment::episode::Episode;
+use crate::experiment::route::{Point, Route};
 use crate::planner::Event;
-use crate::world::transport::{CELL_SIZE, Point, Visit};
 
 /// The pixels of a cell.
 const SCALE: i32 = 16;
@@ -31,7 +31,7 @@ pub fn route(episode: &Episode) -> Result<Option<String>> {
     );
     let pixel = |point: Point| {
         let [x, z] = [0, 1].map(|axis| {
-            (((point[axis] - floor.origin[axis]) / CELL_SIZE + 0.5) * f64::from(SCALE)) as i16
+            (((point[axis] - floor.origin[axis]) / floor.cell_size + 0.5) * f64::from(SCALE)) as i16
         });
         (i32::from(x), height - i32::from(z))
     };
@@ -87,7 +87,7 @@ pub fn route(episode: &Episode) -> Result<Option<String>> {
                 .iter()
                 .take(to + 1)
                 .skip(from)
-                .map(|&Visit(_, point)| pixel(point))
+                .map(|&(_, point)| pixel(point))
                 .collect_vec();
             area.draw(&PathElement::new(points, colour.mix(0.8).stroke_width(2)))?;
         }

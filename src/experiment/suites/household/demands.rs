@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::experiment::conduct::Conduct;
-use crate::experiment::goal::Goal;
+use super::conduct::Conduct;
+use super::goal::Goal;
 use crate::planner::Ending;
 use crate::text::slug;
 use crate::world::virtualhome::{Graph, Phrase, Simulator};

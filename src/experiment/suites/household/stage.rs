@@ -1,9 +1,9 @@
 //! An entry's house under a protocol.
 
-use super::arm::Protocol;
 use super::conduct::Referee;
-use super::goal::Score;
-use super::suite::{Entry, Script};
+use super::{Entry, Script};
+use crate::experiment::arm::Protocol;
+use crate::experiment::episode::Score;
 use crate::planner::{Ending, Event};
 use crate::world::virtualhome::Household;
 use crate::world::{Action, Environment, Failure, Need, Object, Schema, Sight, StepId};
@@ -191,12 +191,12 @@ impl Environment for Stage<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::experiment::suite::Suite;
+    use crate::experiment::suites::household::HouseholdSuite;
     use crate::planner::Agent;
 
     #[test]
     fn only_the_official_protocol_undoes_for_free() {
-        let suite = Suite::load("household-dev", None).unwrap();
+        let suite = HouseholdSuite::load("household-dev", None).unwrap();
         let (entry, script) = (
             &suite.entries[0],
             Script::parse("[Walk] <pot> (1)\n[Grab] <pot> (1)", false).unwrap(),

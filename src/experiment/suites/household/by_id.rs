@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Goal, Limits, Script, Suite, Unscored, find_house};
+use super::goal::Goal;
+use super::{Contents, Entry, Limits, Script, Unscored, find_house};
 use crate::world::class_name;
 use crate::world::virtualhome::{Fact, Graph, Relation, Setup, Simulator, State, verbs};
 
@@ -73,7 +74,7 @@ pub enum GoalFile {
     },
 }
 
-pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite> {
+pub(super) fn parse(text: &str, folders: &[&Path]) -> Result<Contents> {
     let file: SuiteFile =
         serde_json::from_str(text).with_context(|| format!("it is not in the format {FORMAT}"))?;
     crate::text::check_format(file.format.as_deref().unwrap_or(FORMAT), &[FORMAT])?;
@@ -92,8 +93,8 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
             ..built
         });
     }
-    Ok(Suite {
-        name: file.name.unwrap_or(name),
+    Ok(Contents {
+        name: file.name,
         entries,
         unscored: file.unscored,
     })

@@ -2,30 +2,10 @@
 
 use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use crate::experiment::episode::Score;
 use crate::world::virtualhome::{Count, Fact, Graph, Household, Phrase, Relation, Simulator};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Score {
-    /// Success: every goal is met.
-    pub sr: bool,
-    /// Every goal is met by some object of the right class, in a relation that is close enough.
-    pub sr_lenient: bool,
-    /// Goal-condition recall: the share of goals that are met.
-    pub gcr: f64,
-}
-
-impl Score {
-    /// The better of two scores in each figure.
-    pub fn max(self, other: Self) -> Self {
-        Self {
-            sr: self.sr || other.sr,
-            sr_lenient: self.sr_lenient || other.sr_lenient,
-            gcr: self.gcr.max(other.gcr),
-        }
-    }
-}
 
 /// One condition, as the facts that would each meet it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

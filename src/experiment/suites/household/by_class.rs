@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::demands::Demands;
-use super::{Entry, Script, Suite, find_house, stem};
+use super::{Contents, Entry, Script, find_house, stem};
 use crate::planner::Ending;
 use crate::text::slug;
 use crate::world::Split;
@@ -55,7 +55,7 @@ struct Task {
     plan: Option<String>,
 }
 
-pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite> {
+pub(super) fn parse(text: &str, folders: &[&Path]) -> Result<Contents> {
     let file: SuiteFile = toml::from_str(text)?;
     let classes = Classes::declare(&file.classes)?;
     let mut graphs = BTreeMap::new();
@@ -80,8 +80,8 @@ pub(super) fn parse(text: &str, name: String, folders: &[&Path]) -> Result<Suite
             entries.push(entry.with_context(|| format!("task \"{}\" in {name}", task.name))?);
         }
     }
-    Ok(Suite {
-        name: file.name.unwrap_or(name),
+    Ok(Contents {
+        name: file.name,
         entries,
         unscored: Vec::new(),
     })

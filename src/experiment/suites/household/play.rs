@@ -1,0 +1,153 @@
+//! Playing and scoring an entry, one instruction after another.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::{Entry, Script, Stage};
+use crate::experiment::arm::Protocol;
+use crate::experiment::diagnosis::Diagnosis;
+use crate::experiment::episode::{Reference, Score};
+use crate::experiment::play::Play;
+use crate::experiment::player::Player;
+use crate::planner::{END, Ending, Event};
+use crate::world::virtualhome::Household;
+
+const NO_GOLD: &str = "the entry has no reference plan";
+
+/// Gives the entry's instructions in order, up to the first that goes wrong.
+pub(super) fn episode(entry: &Entry, play: &mut Play) -> Result<()> {
+    let mut world = entry.household()?;
+    play.restart_clock();
+    // A given plan is for the last instruction, so the reference plans lead up to it.
+    let earlier_player = match &play.arm.player {
+        Player::Given => &Player::Gold,
+        player => player,
+    };
+    for earlier in &entry.earlier {
+        let note = format!("Earlier instruction: {}", earlier.task);
+        play.record(Event::Noted { note });
+        world = instruction(earlier, world, earlier_player, play)?;
+        if !play.episode.sr {
+            play.episode.gcr = 0.0;
+            play.episode.mistake = Some(format!("it failed at \"{}\"", earlier.task));
+            return Ok(());
+        }
+    }
+    if !entry.earlier.is_empty() {
+        let note = format!("Instruction: {}", entry.task);
+        play.record(Event::Noted { note });
+    }
+    instruction(entry, world, &play.arm.player, play)?;
+    Ok(())
+}
+
+/// Plays and scores one instruction, and returns the house as it leaves it.
+fn instruction(
+    entry: &Entry,
+    start: Household,
+    player: &Player,
+    play: &mut Play,
+) -> Result<Household> {
+    let entry = &match entry.given_in(&start) {
+        Ok(entry) => entry,
+        Err(error) => {
+            play.end(Err(error), |_| Score::default());
+            return Ok(start);
+        }
+    };
+    let fresh = Stage::new(entry, start.clone(), play.arm.conditions.protocol);
+    let mut stage = fresh.clone();
+    if play.arm.restores() {
+        stage.keep_snapshots();
+    }
+    let first_event = play.episode.events.len();
+    let mut outcome = act(entry, &mut stage, player, play);
+    if stage.is_cut_off() {
+        drop_steps_past(entry.limits.max_steps, &mut play.episode.events);
+        outcome = Ok(Ending::CutOff);
+    }
+    let reply = reply(&play.episode.events[first_event..]);
+    let (score, mistake) = match outcome {
+        Ok(ending) => stage.judge(ending, &reply),
+        Err(_) => Default::default(),
+    };
+    play.end(outcome, |_| score);
+
+    let episode = &mut play.episode;
+    episode.mistake = mistake;
+    episode.reference = entry
+        .gold()
+        .map(|gold| reference(entry, &gold, &start, &stage.world));
+    episode.diagnosis = Diagnosis::of(&episode.events[first_event..], score.sr, entry, &fresh)?;
+    Ok(stage.world)
+}
+
+fn act(entry: &Entry, stage: &mut Stage, player: &Player, play: &mut Play) -> Result<Ending> {
+    match player {
+        Player::Gold => {
+            let gold = entry.gold().context(NO_GOLD)?;
+            Ok(stage.run_gold(&gold, &mut |event| play.record(event)))
+        }
+        Player::Given => {
+            let text = play.given_plan()?;
+            let steps = text.trim_end().trim_end_matches(END);
+            let script = Script::parse(steps, false).context("its plan cannot be read")?;
+            Ok(stage.run(&script, &mut |event| play.record(event)))
+        }
+        _ => {
+            play.task.name = entry.task.clone();
+            play.task.description = entry.description.clone();
+            if play.arm.conditions.show_goals {
+                play.task.goals = Some(entry.goals(&mut stage.world));
+            }
+            if play.wants_gold_plan() {
+                play.task.gold = Some(entry.gold().context(NO_GOLD)?.actions);
+            }
+            play.run(stage)
+        }
+    }
+}
+
+/// Cuts the record before the first step that the limit refused.
+fn drop_steps_past(limit: Option<usize>, events: &mut Vec<Event>) {
+    let mut steps = events
+        .iter()
+        .positions(|event| matches!(event, Event::Step { .. }));
+    if let Some(refused) = limit.and_then(|limit| steps.nth(limit)) {
+        events.truncate(refused);
+    }
+}
+
+/// All that the planner answered.
+fn reply(events: &[Event]) -> String {
+    let mut answers = events.iter().filter_map(|event| match event {
+        Event::Answered { answer } => Some(answer),
+        _ => None,
+    });
+    answers.join(" ")
+}
+
+fn reference(entry: &Entry, gold: &Script, start: &Household, end: &Household) -> Reference {
+    let mut stage = Stage::new(entry, start.clone(), Protocol::Default);
+    stage.run(gold, &mut |_| {});
+    let [made, wanted] =
+        [end, &stage.world].map(|house| house.simulator().changes(start.simulator()));
+    let side_effects = made.iter().filter(|fact| {
+        !wanted
+            .iter()
+            .any(|other| other.either_hand() == fact.either_hand())
+    });
+    let mut named = HashSet::new();
+    let objects = gold.actions.iter().map(|action| {
+        (
+            action.args.len(),
+            action.args.iter().filter(|x| named.insert(*x)).count(),
+        )
+    });
+    Reference {
+        objects: objects.collect(),
+        side_effects: side_effects.count(),
+    }
+}
