@@ -21,10 +21,7 @@ pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<V
     let alone = engine.encode(prompt)?;
     engine.admit(alone.len(), 1)?;
     // A token can span the join, so each choice is encoded with the prompt, and all are scored from where they part.
-    let whole = choices
-        .iter()
-        .map(|choice| engine.tokenizer.encode(prompt, Some(choice)));
-    let whole = whole.collect::<Result<Vec<_>>>()?;
+    let whole = engine.tokenizer.encode_replies(prompt, &alone, choices)?;
     let shared = whole
         .iter()
         .map(|tokens| shared_prefix(&alone, tokens).min(tokens.len() - 1))

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use tokenizers::DecoderWrapper;
 
 use super::files::Vocabulary;
-use super::{Prompt, Token};
+use super::{Prompt, Token, shared_prefix};
 
 pub struct Tokenizer {
     inner: tokenizers::Tokenizer,
@@ -82,16 +82,39 @@ impl Tokenizer {
     /// template wrote.
     pub fn encode(&self, prompt: &Prompt, reply: Option<&str>) -> Result<Vec<Token>> {
         let space = if reply.is_some() { prompt.space() } else { "" };
-        let tokens = self.encode_bare(&format!(
-            "{}{space}{}",
-            prompt.text,
-            reply.unwrap_or_default()
-        ))?;
+        let reply = reply.unwrap_or_default();
+        let tokens = self.encode_bare(&format!("{}{space}{reply}", prompt.text))?;
         Ok(if prompt.is_chat || tokens.starts_with(&self.start) {
             tokens
         } else {
             [&self.start[..], &tokens].concat()
         })
+    }
+
+    /// As [`Self::encode`] for each reply, given the tokens of the prompt `alone`. A reply can only change the last
+    /// few of them, so it is encoded behind the prompt's end, not behind all of it.
+    pub fn encode_replies(
+        &self,
+        prompt: &Prompt,
+        alone: &[Token],
+        replies: &[String],
+    ) -> Result<Vec<Vec<Token>>> {
+        const END_BYTES: usize = 256;
+        /// So many tokens before the first that a reply changes must be those of the whole prompt.
+        const ANCHOR: usize = 8;
+        let cut = prompt.text.len().saturating_sub(END_BYTES);
+        let end = &prompt.text[prompt.text.floor_char_boundary(cut)..];
+        let end_alone = self.encode_bare(end)?;
+        let encode = |reply: &String| {
+            let joined = self.encode_bare(&format!("{end}{}{reply}", prompt.space()))?;
+            let kept = shared_prefix(&end_alone, &joined);
+            if kept < ANCHOR || !alone.ends_with(&end_alone[kept - ANCHOR..]) {
+                return self.encode(prompt, Some(reply));
+            }
+            let changed = end_alone.len() - kept;
+            Ok([&alone[..alone.len() - changed], &joined[kept..]].concat())
+        };
+        replies.iter().map(encode).collect()
     }
 
     pub fn encode_bare(&self, text: &str) -> Result<Vec<Token>> {
@@ -140,4 +163,44 @@ fn sentencepiece_bytes(piece: &str) -> Vec<u8> {
         .strip_prefix("<0x")
         .and_then(|rest| u8::from_str_radix(rest.strip_suffix('>')?, 16).ok());
     byte.map_or_else(|| piece.replace('▁', " ").into_bytes(), |byte| vec![byte])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::lm::files::Random;
+
+    /// With no words to stop it, how a run of `a` pairs up depends on where it starts.
+    fn pairs() -> Vocabulary {
+        let vocab = json!({ "a": 0, "aa": 1, "b": 2, "ab": 3, "é": 4 });
+        let model = json!({ "type": "BPE", "vocab": vocab, "merges": [["a", "a"], ["a", "b"]] });
+        Vocabulary {
+            tokenizer: json!({ "model": model }).to_string().parse().unwrap(),
+            start: vec![2],
+            ..Random::vocabulary().unwrap()
+        }
+    }
+
+    #[test]
+    fn replies_get_the_tokens_that_the_whole_text_has() {
+        let words = "Walk to the table and open the fridge. ".repeat(9);
+        let run = format!("{}{}", "éb".repeat(100), "a".repeat(300));
+        let replies = ["a", "b", "ble", " table"].map(String::from);
+        for (vocabulary, text) in [(Random::vocabulary().unwrap(), words), (pairs(), run)] {
+            let tokenizer = Tokenizer::new(vocabulary, usize::MAX).unwrap();
+            for (end, _) in text.char_indices() {
+                let prompt = text[..end].into();
+                let alone = tokenizer.encode(&prompt, None).unwrap();
+                let whole = replies
+                    .each_ref()
+                    .map(|reply| tokenizer.encode(&prompt, Some(reply)).unwrap());
+                assert_eq!(
+                    tokenizer.encode_replies(&prompt, &alone, &replies).unwrap(),
+                    whole
+                );
+            }
+        }
+    }
 }
