@@ -4,9 +4,9 @@
 constexpr uint32_t NO_SLOT = 0xffffffff;
 
 // As Heads::row.
-__device__ inline int64_t cache_row(uint32_t slot, int64_t vector, int64_t kv_heads) {
-    constexpr int PAGE = 32;
-    return (slot / PAGE * 2 * kv_heads + vector) * PAGE + slot % PAGE;
+__device__ inline int64_t cache_row(uint32_t slot, uint32_t vector, uint32_t kv_heads) {
+    constexpr uint32_t PAGE = 32;
+    return int64_t(slot / PAGE) * (2 * kv_heads * PAGE) + (vector * PAGE + slot % PAGE);
 }
 
 // The input of the next matrix product, in the type of its weights.
@@ -21,7 +21,20 @@ struct Output {
             static_cast<uint16_t *>(elements)[index] = type == F16 ? to_f16(value) : to_bf16(value);
         }
     }
+
+    // At an even index, with one store.
+    __device__ void set_pair(int64_t index, float low, float high) const {
+        if (type == F32) {
+            static_cast<float2 *>(elements)[index / 2] = {low, high};
+        } else {
+            const uint32_t pair = type == F16 ? f16_pair(low, high) : to_bf16(low) | uint32_t(to_bf16(high)) << 16;
+            static_cast<uint32_t *>(elements)[index / 2] = pair;
+        }
+    }
 };
+
+// A row that only pads the batch has no weight, and gets zeros.
+__device__ inline float reciprocal_or_zero(float total) { return total == 0 ? 0 : 1 / total; }
 
 struct Sum {
     __device__ float operator()(float a, float b) const { return a + b; }

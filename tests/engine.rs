@@ -197,7 +197,7 @@ fn cold_warm_evicted_and_batched_runs_agree_bit_for_bit() {
                     threads,
                     kernel,
                     int8,
-                    kv_cache_bytes: tokens * TOKEN_BYTES,
+                    kv_cache_bytes: Some(tokens * TOKEN_BYTES),
                     ..Options::default()
                 },
             )
@@ -454,7 +454,7 @@ fn what_cannot_fit_is_refused_with_the_counts() {
     let engine = Engine::load(
         model.path(),
         &Options {
-            kv_cache_bytes: 30 * TOKEN_BYTES,
+            kv_cache_bytes: Some(30 * TOKEN_BYTES),
             ..Options::default()
         },
     )

@@ -1,4 +1,4 @@
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 use tree_planner::lm::{Kernel, Ops, Source, cache_folder, check};
 
@@ -55,10 +55,5 @@ pub fn run(args: Args) -> Result<()> {
         }),
         lines.join("\n"),
     )?;
-    ensure!(
-        checks.iter().all(|check| check.ok),
-        "the {kernel} kernels give wrong results here; {}",
-        ops.advice()
-    );
-    Ok(())
+    ops.trust(&checks)
 }

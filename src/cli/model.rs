@@ -26,9 +26,9 @@ pub struct ModelArgs {
     chat_template: Option<String>,
     #[command(flatten)]
     pub device: DeviceArgs,
-    /// The KV cache's budget in MiB; past it, the least recently used tokens are evicted
-    #[arg(long, value_name = "MIB", default_value_t = Options::default().kv_cache_bytes >> 20, value_parser = values::count(1 << 24))]
-    kv_cache_mb: usize,
+    /// The KV cache's budget in MiB; past it, the least recently used tokens are evicted [default: 4096, or most of a GPU's free memory]
+    #[arg(long, value_name = "MIB", value_parser = values::count(1 << 24))]
+    kv_cache_mb: Option<usize>,
     /// The seed of all random choices
     #[arg(long, default_value_t = 0)]
     pub seed: u64,
@@ -80,7 +80,7 @@ impl ModelArgs {
             device: self.device.device,
             threads: self.device.threads,
             kernel: self.device.kernel,
-            kv_cache_bytes: self.kv_cache_mb << 20,
+            kv_cache_bytes: self.kv_cache_mb.map(|mib| mib << 20),
             int8: self.quantize == Some(Quantize::Int8),
             memo: true,
             chat_template: self

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use rayon::ThreadPool;
 
 use super::chat::Chat;
 use super::decoder::Decoder;
@@ -16,6 +17,7 @@ use super::memo::Memo;
 use super::ops::{Device, Gpu, Kernel, Ops, Slot, check_for};
 use super::passes::Model;
 use super::scheduler::Scheduler;
+use super::states::States;
 use super::tokenizer::Tokenizer;
 use super::workspace::Workspace;
 use super::{Prompt, Token};
@@ -27,8 +29,9 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// `None` takes the fastest that the device has.
     pub kernel: Option<Kernel>,
-    /// The KV cache's budget. On the CPU, memory is taken as it fills; then the least recently used tokens make room.
-    pub kv_cache_bytes: usize,
+    /// The KV cache's budget; past it, the least recently used tokens make room. The CPU takes memory as the cache
+    /// fills, and a GPU all at once. `None` is 4 GiB on the CPU, and most of the free memory on a GPU.
+    pub kv_cache_bytes: Option<usize>,
     /// Rounds weights in floating point to bytes as they load, which is faster and less exact.
     pub int8: bool,
     /// A Jinja template in place of the model's own; see [`chat_template`](super::chat_template).
@@ -43,7 +46,7 @@ impl Default for Options {
             device: Device::Auto,
             threads: None,
             kernel: None,
-            kv_cache_bytes: 4096 << 20,
+            kv_cache_bytes: None,
             int8: false,
             chat_template: None,
             memo: false,
@@ -68,7 +71,8 @@ pub struct Engine {
     pub(super) ops: Ops,
     /// What the GPU had free before the model loaded.
     pub(super) free_before: Option<usize>,
-    threads: usize,
+    /// For the passes on a CPU, and for grammars.
+    pub(super) pool: Arc<ThreadPool>,
 }
 
 impl Engine {
@@ -77,43 +81,31 @@ impl Engine {
         Self::load_with(Ops::on(options.device, options.kernel)?, path, options)
     }
 
-    fn load_with(ops: Ops, path: &Path, options: &Options) -> Result<Self> {
-        let (files, free_before) = (ModelFiles::open(path)?, ops.free_device_bytes()?);
-        let (config, checkpoint) = (files.config()?, files.checkpoint()?);
-        ops.gpu()
-            .map(|_| Gpu::attention(config.heads.dim))
-            .transpose()?;
-        let kv_cache_bytes = options.kv_cache_bytes.min(memory_left(
-            ops,
-            &config,
-            checkpoint.bytes(ops, options.int8)?,
-        )?);
-        let threads = options.threads.map_or(0, NonZeroUsize::get);
+    pub(super) fn load_with(ops: Ops, path: &Path, options: &Options) -> Result<Self> {
+        let files = ModelFiles::open(path)?;
+        let free_before = ops.free_device_bytes()?;
+        let config = files.config()?;
+        let checkpoint = files.checkpoint()?;
+        if ops.gpu().is_some() {
+            Gpu::attention(config.heads.dim)?;
+        }
+        let left = memory_left(ops, &config, checkpoint.bytes(ops, options.int8)?)?;
+        let capacity = capacity(ops, &config, left, options.kv_cache_bytes);
         let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
+            .num_threads(options.threads.map_or(0, NonZeroUsize::get))
             .build()
             .context("cannot start the threads")?;
-        let (capacity, context) = (
-            (kv_cache_bytes / config.kv_bytes()).min(Slot::MAX as usize),
-            config.context,
-        );
+        let pool = Arc::new(pool);
         let (text, decoder) = pool.join(
             || {
                 let vocabulary = files.vocabulary()?;
-                anyhow::Ok((
-                    Chat::new(&vocabulary, options.chat_template.clone())?,
-                    Arc::new(Tokenizer::new(vocabulary, config.vocabulary)?),
-                ))
+                let chat = Chat::new(&vocabulary, options.chat_template.clone())?;
+                let tokenizer = Tokenizer::new(vocabulary, config.vocabulary)?;
+                anyhow::Ok((chat, Arc::new(tokenizer)))
             },
             || {
                 let checks = check_for(ops, 0, options.int8 || checkpoint.is_quantized())?;
-                if let Some(wrong) = checks.iter().find(|check| !check.ok) {
-                    let (kernel, operation) = (ops.kernel(), &wrong.operation);
-                    bail!(
-                        "the {kernel} kernels give wrong results here ({operation}); {}",
-                        ops.advice()
-                    );
-                }
+                ops.trust(&checks)?;
                 Decoder::load(ops, config.clone(), &checkpoint, options.int8, capacity)
             },
         );
@@ -123,18 +115,18 @@ impl Engine {
             decoder: decoder?,
             tree: KvTree::new(capacity),
             known_tokens: tokenizer.len(),
-            states: Default::default(),
+            states: States::new(ops, capacity, config.hidden)?,
         };
         Ok(Self {
             chat,
             grammars: Grammars::new(tokenizer.clone()),
             tokenizer,
-            threads: pool.current_num_threads(),
-            scheduler: Scheduler::start(model, pool)?,
+            scheduler: Scheduler::start(model, pool.clone())?,
+            pool,
             capacity,
             work: Mutex::default(),
             memo: options.memo.then(Memo::default),
-            context,
+            context: config.context,
             path: path.into(),
             int8: options.int8,
             ops,
@@ -157,7 +149,7 @@ impl Engine {
     }
 
     pub fn threads(&self) -> usize {
-        self.threads
+        self.pool.current_num_threads()
     }
 
     /// The rows that have really gone through the model, for all sessions.
@@ -224,6 +216,19 @@ impl Engine {
     }
 }
 
+/// The tokens that the KV cache holds, given the memory that is `left` and the budget, if there is one.
+fn capacity(ops: Ops, config: &Config, left: usize, budget: Option<usize>) -> usize {
+    /// Far more than the calls in play hold. Evicting from a larger cache would stall the engine.
+    const PLENTY: usize = 1 << 18;
+    let token = config.kv_bytes() + States::slot_bytes(ops, config.hidden);
+    let wanted = match budget {
+        Some(bytes) => bytes / token,
+        None if ops.gpu().is_some() => (left / 4 * 3 / token).min(PLENTY),
+        None => (4 << 30) / token,
+    };
+    wanted.min(left / token).min(Slot::MAX as usize)
+}
+
 /// The memory that the KV cache may take once the weights are loaded.
 fn memory_left(ops: Ops, config: &Config, weights: usize) -> Result<usize> {
     /// For activations, logits and the tokenizer, or for the GPU's libraries and graphs.
@@ -256,51 +261,18 @@ fn host_memory() -> Result<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lm::{LanguageModel, Sampling};
 
-    /// The same bucket comes up more than twice, so it runs directly, is recorded, and is replayed on other rows.
     #[test]
-    fn a_model_on_the_emulated_gpu_scores_and_samples_as_on_the_cpu() {
-        let options = Options {
-            kv_cache_bytes: 1 << 20,
-            ..Options::default()
-        };
-        let [gpu, cpu] = [Ops::emulated_gpu(), Ops::new(Some(Kernel::Plain)).unwrap()].map(|ops| {
-            let engine = Engine::load_with(ops, Path::new("random:tiny"), &options).unwrap();
-            let (session, prompt) = (
-                engine.session(),
-                "Walk to the table, 0123456789. ".repeat(17),
-            );
-            let mut results = Vec::new();
-            for choices in [
-                ["12", "34"],
-                ["567", "89"],
-                ["3210", "32"],
-                ["77", "888"],
-                ["999", "444"],
-                ["6543", "0"],
-            ] {
-                results.extend(
-                    session
-                        .score(&prompt.as_str().into(), &choices.map(String::from))
-                        .unwrap(),
-                );
-            }
-            let sampling = Sampling {
-                temperature: 0.0,
-                max_tokens: 4,
-                grammar: Some("[a-c]{9}".into()),
-                ..Sampling::default()
-            };
-            results.push(session.sample(&prompt.into(), &sampling).unwrap()[0].logprob);
-            results
-        });
-        assert!(
-            gpu.iter()
-                .zip(&cpu)
-                .all(|(gpu, cpu)| (gpu - cpu).abs() < 2e-3),
-            "{gpu:?}\n{cpu:?}"
-        );
+    fn by_default_the_cache_takes_most_of_a_gpu_and_little_of_the_host() {
+        let config = files::Random::new("llama-2-7b").unwrap().config;
+        let gpu = Ops::emulated_gpu();
+        let cpu = Ops::new(None).unwrap();
+        // A token has 512 KiB of keys and values, and on a GPU 16 KiB of state.
+        let left = 100_000 * (528 << 10);
+        assert_eq!(capacity(gpu, &config, left, None), 75_000);
+        assert_eq!(capacity(gpu, &config, left, Some(usize::MAX)), 100_000);
+        assert_eq!(capacity(cpu, &config, left, None), 8192);
+        assert_eq!(capacity(cpu, &config, 1 << 30, None), 2048);
     }
 
     #[test]

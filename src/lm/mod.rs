@@ -5,6 +5,7 @@
 
 mod bench;
 mod chat;
+mod check;
 mod decoder;
 mod embed;
 mod engine;
@@ -18,6 +19,7 @@ mod sample;
 mod scheduler;
 mod score;
 mod session;
+mod states;
 mod tokenizer;
 mod workspace;
 
@@ -29,10 +31,11 @@ use serde::{Deserialize, Serialize};
 
 pub use bench::Timings;
 pub use chat::chat_template;
+pub use check::check;
 pub use embed::Bert;
 pub use engine::{Engine, Options};
 pub use files::{Preset, Progress, Source, cache_folder, presets};
-pub use ops::{Check, Device, Kernel, Ops, check};
+pub use ops::{Check, Device, Kernel, Ops};
 pub use session::Session;
 
 /// A token's id.

@@ -4,13 +4,13 @@ use std::mem::take;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use candle_core::Tensor;
 use rustc_hash::FxHashMap;
 
 use super::decoder::Decoder;
 use super::kv_tree::{Found, KvTree};
 use super::ops::readout::{self, Reading, Readout};
 use super::ops::{Batch, Ops, Slot};
+use super::states::States;
 use super::{Token, shared_prefix};
 
 /// Of one pass, as each may need a row of logits.
@@ -55,9 +55,7 @@ pub struct Model {
     pub tree: KvTree,
     /// The tokenizer's size. Some models have spare logits beyond it.
     pub known_tokens: usize,
-    /// The last hidden state of the slots that were queried or are part of a tail, so that what has been sampled can
-    /// be scored without another pass.
-    pub states: FxHashMap<Slot, Vec<f32>>,
+    pub states: States,
 }
 
 /// A forward pass being filled.
@@ -126,9 +124,9 @@ impl Model {
                     };
                     path.push(slot);
                     if new {
-                        self.states.remove(&slot);
+                        self.states.forget(slot);
                     }
-                    let is_wanted = path.len() == length && !self.states.contains_key(&slot);
+                    let is_wanted = path.len() == length && !self.states.has(slot);
                     if (new || is_wanted) && !pass.rows.contains_key(&slot) {
                         if pass.batch.len() == self.ops.max_rows() {
                             self.run(take(&mut pass), &mut answers)?;
@@ -178,23 +176,15 @@ impl Model {
         if !tokens.is_empty()
             && let Some(hidden) = self.decoder.forward(&mut batch, &tokens, &wanted)?
         {
-            self.states.extend(
-                wanted
-                    .iter()
-                    .map(|&row| batch.slots()[row as usize])
-                    .zip(hidden.to_vec2()?),
-            );
+            let slot = |&row: &u32| batch.slots()[row as usize];
+            let slots: Vec<_> = wanted.iter().map(slot).collect();
+            self.states.keep(&slots, &hidden)?;
         }
         if reads.is_empty() {
             return Ok(());
         }
         let slots = distinct(reads.iter().map(|read| read.slot));
-        let hidden = slots
-            .iter()
-            .map(|slot| &self.states[slot][..])
-            .collect::<Vec<_>>()
-            .concat();
-        let hidden = Tensor::from_vec(hidden, (slots.len(), ()), self.ops.device())?;
+        let hidden = self.states.gather(&slots)?;
         let allowed: Option<Vec<_>> = reads.iter().map(|read| read.readout.allowed()).collect();
         // A GPU has all the logits sooner than it has gathered some weights.
         let columns = allowed

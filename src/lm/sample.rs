@@ -1,18 +1,24 @@
 //! Sampling. The samples walk the KV tree together and part only where they draw different tokens.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use anyhow::{Context, Result, ensure};
 use llguidance::Matcher;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
+use rayon::ThreadPool;
+use rayon::prelude::*;
 
 use super::ops::readout::{Draw, Reading, Readout};
 use super::passes::{Query, Request};
 use super::scheduler::fitting;
 use super::tokenizer::Tokenizer;
 use super::{MAX_SAMPLES, Prompt, Sample, Sampling, Session, Token};
+
+/// Copies of a matcher take turns at one lexer. Up to so many branches get their own, which costs memory.
+const OWN_LEXERS: usize = 64;
 
 impl Sampling {
     pub fn validate(&self) -> Result<()> {
@@ -52,6 +58,7 @@ pub fn sample(session: &Session, prompt: &Prompt, sampling: &Sampling) -> Result
     };
     let mut sampler = Sampler {
         tokenizer: &engine.tokenizer,
+        pool: &engine.pool,
         sampling,
         space,
         streams: sampling.streams.clone().map(stream).collect(),
@@ -63,61 +70,38 @@ pub fn sample(session: &Session, prompt: &Prompt, sampling: &Sampling) -> Result
         .as_deref()
         .map(|regex| engine.grammars.matcher(space, regex))
         .transpose()?;
-    sampler.advance(
-        Branch {
-            matcher,
-            ..Branch::default()
-        },
-        (0..sampling.streams.len()).collect(),
-        None,
-    )?;
+    let root = Branch {
+        members: (0..sampling.streams.len()).collect(),
+        matcher,
+        ..Branch::default()
+    };
+    sampler.advance(vec![(root, None)])?;
 
     let call = engine.scheduler.open()?;
     while !sampler.branches.is_empty() {
         // Branches that the cache has no room for wait their turn; otherwise all would evict each other at every step.
-        let count = fitting(
-            sampler
-                .branches
-                .iter()
-                .map(|(branch, _)| branch.tokens.len()),
-            engine.capacity - prompt.len(),
-        );
+        let lengths = sampler.branches.iter().map(|branch| branch.tokens.len());
+        let count = fitting(lengths, engine.capacity - prompt.len());
         let later = sampler.branches.split_off(count);
-        let mut now = std::mem::take(&mut sampler.branches);
-        let queries = now
-            .iter_mut()
-            .map(|(branch, members)| sampler.query(branch, members))
-            .collect::<Result<_>>()?;
-        let readings = session.ask(
-            &call,
-            Request {
-                prompt: prompt.clone(),
-                queries,
-            },
-        )?;
+        let mut now = take(&mut sampler.branches);
+        let ask = |queries| {
+            let prompt = prompt.clone();
+            session.ask(&call, Request { prompt, queries })
+        };
+        let readings = ask(now.iter().map(|branch| sampler.query(branch)).collect())?;
         if sampling.measure_mask {
-            let queries = now
-                .iter_mut()
-                .map(|(branch, _)| branch.mask_query())
-                .collect::<Result<_>>()?;
-            for ((branch, _), allowed) in now.iter_mut().zip(session.ask(
-                &call,
-                Request {
-                    prompt: prompt.clone(),
-                    queries,
-                },
-            )?) {
-                let removed = 1.0
-                    - allowed
-                        .iter()
-                        .map(|reading| reading.logprob.exp())
-                        .sum::<f64>();
-                branch.mass_removed = Some(removed.max(branch.mass_removed.unwrap_or(0.0)));
+            let queries = now.iter().map(Branch::mask_query).collect::<Result<_>>()?;
+            for (branch, allowed) in now.iter_mut().zip(ask(queries)?) {
+                let kept: f64 = allowed.iter().map(|reading| reading.logprob.exp()).sum();
+                branch.mass_removed = Some((1.0 - kept).max(branch.mass_removed.unwrap_or(0.0)));
             }
         }
-        for ((branch, members), readings) in now.into_iter().zip(readings) {
-            sampler.fork(&branch, &members, &readings)?;
+        let mut alive = now.len() + later.len();
+        let mut forks = Vec::new();
+        for (branch, readings) in now.into_iter().zip(readings) {
+            forks.extend(branch.fork(&readings, &mut alive));
         }
+        sampler.advance(forks)?;
         sampler.branches.extend(later);
     }
     let samples: Vec<Sample> = sampler.samples.into_values().collect();
@@ -127,104 +111,116 @@ pub fn sample(session: &Session, prompt: &Prompt, sampling: &Sampling) -> Result
 
 struct Sampler<'a> {
     tokenizer: &'a Tokenizer,
+    pool: &'a ThreadPool,
     sampling: &'a Sampling,
     /// What a reply starts with, which is left out of the samples.
     space: &'a str,
     streams: Vec<ChaCha8Rng>,
-    /// The unfinished branches, each with the samples that have agreed so far.
-    branches: Vec<(Branch, Vec<usize>)>,
+    /// Those that are unfinished.
+    branches: Vec<Branch>,
     samples: BTreeMap<usize, Sample>,
 }
 
 #[derive(Clone, Default)]
 struct Branch {
+    /// The samples that have agreed so far.
+    members: Vec<usize>,
     tokens: Vec<Token>,
     text: Vec<u8>,
     draws: Vec<(usize, f64)>,
     mass_removed: Option<f64>,
     matcher: Option<Matcher>,
+    /// The tokens that the grammar allows next.
+    allowed: Option<Vec<Token>>,
 }
 
 impl Branch {
-    fn allowed(&mut self) -> Result<Option<Vec<Token>>> {
-        let mask = self.matcher.as_mut().map(Matcher::compute_mask).transpose();
-        Ok(mask
-            .context("the grammar matches no text that the model can write, or is too complex")?
-            .map(|mask| mask.to_list()))
-    }
-
     /// Asks what the model thinks of the allowed tokens without the grammar.
-    fn mask_query(&mut self) -> Result<Query> {
-        let allowed = self
-            .allowed()?
-            .context("only a grammar's mask can be measured")?;
+    fn mask_query(&self) -> Result<Query> {
+        let allowed = self.allowed.clone();
         Ok(Query {
             tail: self.tokens.clone(),
-            readout: Readout::Logprobs(allowed),
+            readout: Readout::Logprobs(allowed.context("only a grammar's mask can be measured")?),
         })
+    }
+
+    /// A branch for each token that the members drew. `alive` counts all the branches of the call.
+    fn fork(mut self, readings: &[Reading], alive: &mut usize) -> Vec<(Self, Option<Reading>)> {
+        self.allowed = None;
+        let mut groups = BTreeMap::new();
+        for (member, &reading) in take(&mut self.members).into_iter().zip(readings) {
+            let (_, members) = groups.entry(reading.token).or_insert((reading, Vec::new()));
+            members.push(member);
+        }
+        let copies = std::iter::repeat_n(self, groups.len());
+        let mut forks = Vec::new();
+        for (mut branch, (reading, members)) in copies.zip(groups.into_values()) {
+            if !forks.is_empty() {
+                *alive += 1;
+                if *alive <= OWN_LEXERS {
+                    branch.matcher = branch.matcher.as_ref().map(Matcher::deep_clone);
+                }
+            }
+            branch.members = members;
+            forks.push((branch, Some(reading)));
+        }
+        forks
+    }
+
+    fn into_sample(self, space: &str, finished: bool) -> Sample {
+        let text = self
+            .text
+            .strip_prefix(space.as_bytes())
+            .unwrap_or(&self.text);
+        Sample {
+            text: String::from_utf8_lossy(text).into_owned(),
+            logprob: self
+                .draws
+                .iter()
+                .fold(0.0, |sum, (_, logprob)| sum + logprob),
+            tokens: self.tokens.len(),
+            finished,
+            mass_removed: self.mass_removed,
+            draws: self.draws,
+        }
     }
 }
 
 impl Sampler<'_> {
-    fn query(&mut self, branch: &mut Branch, members: &[usize]) -> Result<Query> {
+    fn query(&mut self, branch: &Branch) -> Query {
         let uniform =
             |&member: &usize| (self.streams[member].next_u64() >> 11) as f64 / (1_u64 << 53) as f64;
         let draw = Draw {
-            uniforms: members.iter().map(uniform).collect(),
+            uniforms: branch.members.iter().map(uniform).collect(),
             temperature: self.sampling.temperature,
             top_p: self.sampling.top_p,
-            allowed: branch.allowed()?,
+            allowed: branch.allowed.clone(),
         };
-        Ok(Query {
+        Query {
             tail: branch.tokens.clone(),
             readout: Readout::Draw(draw),
-        })
-    }
-
-    fn fork(&mut self, branch: &Branch, members: &[usize], readings: &[Reading]) -> Result<()> {
-        let mut forks = BTreeMap::new();
-        for (&member, &reading) in members.iter().zip(readings) {
-            forks
-                .entry(reading.token)
-                .or_insert((reading, Vec::new()))
-                .1
-                .push(member);
         }
-        forks
-            .into_values()
-            .try_for_each(|(reading, members)| self.advance(branch.clone(), members, Some(reading)))
     }
 
-    fn advance(
-        &mut self,
-        mut branch: Branch,
-        members: Vec<usize>,
-        drawn: Option<Reading>,
-    ) -> Result<()> {
-        match self.extend(&mut branch, drawn)? {
-            Continue(()) => self.branches.push((branch, members)),
-            Break(finished) => {
-                let text = String::from_utf8_lossy(
-                    branch
-                        .text
-                        .strip_prefix(self.space.as_bytes())
-                        .unwrap_or(&branch.text),
-                )
-                .into_owned();
-                let sample = Sample {
-                    text,
-                    logprob: branch
-                        .draws
-                        .iter()
-                        .fold(0.0, |sum, (_, logprob)| sum + logprob),
-                    tokens: branch.tokens.len(),
-                    finished,
-                    mass_removed: branch.mass_removed,
-                    draws: branch.draws,
-                };
-                self.samples
-                    .extend(members.into_iter().map(|member| (member, sample.clone())));
-            }
+    /// Takes each branch to its next draw, or to its end.
+    fn advance(&mut self, mut forks: Vec<(Branch, Option<Reading>)>) -> Result<()> {
+        let extend = |(branch, drawn): &mut (Branch, _)| self.extend(branch, *drawn);
+        // The masks of 50 branches can take longer than a GPU's pass.
+        let flows: Result<Vec<_>> = if self.sampling.grammar.is_some() && forks.len() > 1 {
+            self.pool
+                .install(|| forks.par_iter_mut().map(extend).collect())
+        } else {
+            forks.iter_mut().map(extend).collect()
+        };
+        for ((mut branch, _), flow) in forks.into_iter().zip(flows?) {
+            let Break(finished) = flow else {
+                self.branches.push(branch);
+                continue;
+            };
+            let members = take(&mut branch.members);
+            let sample = branch.into_sample(self.space, finished);
+            self.samples
+                .extend(members.into_iter().map(|member| (member, sample.clone())));
         }
         Ok(())
     }
@@ -243,12 +239,15 @@ impl Sampler<'_> {
                     return Ok(Break(finished));
                 }
             }
-            tokens = branch
-                .matcher
-                .as_mut()
-                .map(Matcher::compute_ff_tokens)
-                .unwrap_or_default();
+            let Some(matcher) = &mut branch.matcher else {
+                return Ok(Continue(()));
+            };
+            tokens = matcher.compute_ff_tokens();
             if tokens.is_empty() {
+                let mask = matcher.compute_mask().context(
+                    "the grammar matches no text that the model can write, or is too complex",
+                )?;
+                branch.allowed = Some(mask.to_list());
                 return Ok(Continue(()));
             }
         }

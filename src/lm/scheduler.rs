@@ -1,6 +1,7 @@
 //! The engine thread, which gathers the requests of all open calls so that they share forward passes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
@@ -38,7 +39,7 @@ pub struct Call<'a> {
 const STOPPED: &str = "the engine thread has stopped";
 
 impl Scheduler {
-    pub fn start(model: Model, pool: ThreadPool) -> Result<Self> {
+    pub fn start(model: Model, pool: Arc<ThreadPool>) -> Result<Self> {
         let (messages, inbox) = channel();
         let thread = std::thread::Builder::new()
             .name("engine".into())
@@ -112,10 +113,12 @@ fn serve(mut model: Model, pool: &ThreadPool, inbox: &Receiver<Message>) {
                 let (ids, requests): (Vec<_>, Vec<_>) = std::iter::from_fn(|| waiting.pop_first())
                     .take(count)
                     .unzip();
-                for (id, reply) in ids
-                    .iter()
-                    .zip(pool.install(|| reply(&mut model, &requests)))
-                {
+                // A GPU needs no threads, and waking one would keep it waiting.
+                let replies = match model.ops.gpu() {
+                    Some(_) => reply(&mut model, &requests),
+                    None => pool.install(|| reply(&mut model, &requests)),
+                };
+                for (id, reply) in ids.iter().zip(replies) {
                     callers[id].send(reply).ok();
                 }
             }

@@ -301,7 +301,8 @@ impl Task<'_> {
         for (&slot, to) in slots.iter().zip(values.chunks_exact_mut(padded)) {
             self.prefetch::<S>(next_values.next(), self.heads.kv + self.head);
             let from = self.vector(slot, self.heads.kv + self.head);
-            for (from, to) in from.chunks_exact(LANES).zip(to.chunks_exact_mut(LANES)) {
+            let from = from.as_chunks::<LANES>().0;
+            for (from, to) in from.iter().zip(to.as_chunks_mut::<LANES>().0) {
                 // SAFETY: both are one vector long.
                 unsafe { S::store(to.as_mut_ptr(), S::load_f16(from.as_ptr())) };
             }

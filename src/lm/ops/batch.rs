@@ -76,16 +76,6 @@ impl Batch {
         self.staged.as_ref()
     }
 
-    /// The highest that any row reads or writes.
-    pub(super) fn last_slot(&self) -> Slot {
-        self.runs
-            .iter()
-            .flat_map(|run| &run.path)
-            .copied()
-            .max()
-            .unwrap_or(0)
-    }
-
     /// The slots that each row attends to.
     pub(super) fn paths(&self) -> impl Iterator<Item = &[Slot]> {
         self.runs.iter().flat_map(|run| {

@@ -42,7 +42,7 @@ pub fn check_for(ops: Ops, seed: u64, quantized: bool) -> Result<Vec<Check>> {
                         .flatten_all()?
                         .to_vec1::<f32>()?)
                 });
-                values.with_context(|| format!("cannot check {operation}"))
+                values.with_context(|| format!("cannot check {operation}; {}", ops.advice()))
             });
             let (fast, plain) = (fast?, plain?);
             // The total order puts NaN on top, where `f32::max` would drop it.
@@ -73,6 +73,13 @@ pub fn check_for(ops: Ops, seed: u64, quantized: bool) -> Result<Vec<Check>> {
         compare(format!("linear, {dtype:?}"), tolerance, &|random| {
             random.linear(dtype, inputs, false)
         })?;
+        if is_gpu {
+            compare(
+                format!("linear, {dtype:?}, aligned"),
+                tolerance,
+                &|random| random.aligned_linear(dtype),
+            )?;
+        }
     }
     if quantized {
         compare("linear, BF16 as int8".into(), 2e-2, &|random| {
@@ -84,22 +91,29 @@ pub fn check_for(ops: Ops, seed: u64, quantized: bool) -> Result<Vec<Check>> {
         kv: 2,
         dim: if is_gpu { 128 } else { 24 },
     };
-    for (heads, window) in [
-        (
-            Heads {
-                query: 3,
-                kv: 1,
-                dim: 64,
-            },
-            None,
-        ),
-        (odd, Some(40)),
-    ] {
-        let name = format!(
-            "attention, {} heads on {} of size {}",
-            heads.query, heads.kv, heads.dim
-        );
-        compare(name, exact(1e-4), &|random| random.attention(heads, window))?;
+    let grouped = Heads {
+        query: 3,
+        kv: 1,
+        dim: 64,
+    };
+    let mut cases = vec![
+        (grouped, None, 1, DType::F32),
+        (odd, Some(40), 2, DType::F32),
+    ];
+    if is_gpu {
+        cases.extend([(odd, None, 1, DType::BF16), (odd, None, 8, DType::F16)]);
+    }
+    for (heads, window, splits, dtype) in cases {
+        let Heads { query, kv, dim } = heads;
+        let name = format!("attention, {query} heads on {kv} of size {dim}, {dtype:?}");
+        let tolerance = if dtype == DType::BF16 {
+            1e-2
+        } else {
+            exact(1e-4)
+        };
+        compare(name, tolerance, &|random| {
+            random.attention(heads, window, splits, dtype)
+        })?;
     }
     compare("norm, gate and product".into(), 1e-5, &|random| {
         random.rowwise(DType::F32)
@@ -139,6 +153,11 @@ impl Random {
 
     fn tensor(&mut self, shape: impl Into<Shape>) -> Result<Tensor> {
         Ok(self.on_host(shape)?.to_device(self.ops.device())?)
+    }
+
+    /// Only a GPU writes results in other types than f32.
+    fn written(&self, dtype: DType) -> DType {
+        self.ops.gpu().map_or(DType::F32, |_| dtype)
     }
 
     fn vector(&mut self, length: usize) -> Result<Vector> {
@@ -187,6 +206,15 @@ impl Random {
         Ok(Tensor::cat(&results, 0)?)
     }
 
+    /// With sizes like those of real weights, for which a GPU's libraries have other kernels.
+    fn aligned_linear(&mut self, dtype: GgmlDType) -> Result<Tensor> {
+        let weights = QTensor::quantize(&self.on_host((256, 1024))?, dtype)?;
+        let layer = Linear::new(self.ops, &[weights], false)?;
+        let out = self.tensor((50, 256))?;
+        layer.add(&self.tensor((50, 1024))?, &out)?;
+        Ok(out)
+    }
+
     /// On a GPU the results are written in `dtype`, by a graph that was recorded before its input was there.
     fn rowwise(&mut self, dtype: DType) -> Result<Tensor> {
         let (ops, norm, x) = (self.ops, self.norm(1110)?, self.tensor((3, 1110))?);
@@ -202,18 +230,9 @@ impl Random {
             )?],
             false,
         )?;
-        let (dtype, product) = (
-            if ops.gpu().is_some() {
-                dtype
-            } else {
-                DType::F32
-            },
-            self.tensor((3, 40))?,
-        );
-        let (normed, gated) = (
-            self.tensor((3, 1110))?.to_dtype(dtype)?,
-            self.tensor((3, 555))?.to_dtype(dtype)?,
-        );
+        let product = self.tensor((3, 40))?;
+        let normed = self.tensor((3, 1110))?.to_dtype(self.written(dtype))?;
+        let gated = self.tensor((3, 555))?.to_dtype(self.written(dtype))?;
         let mut work = || {
             norm.forward(ops, &x, &normed)
                 .and(gate(ops, &x, &gated))
@@ -303,7 +322,14 @@ impl Random {
     }
 
     /// Attention over a ragged tree: each branch leaves the one before at a random depth.
-    fn attention(&mut self, heads: Heads, window: Option<usize>) -> Result<Tensor> {
+    /// A GPU deals the keys out among `splits`, and writes the result in `dtype`.
+    fn attention(
+        &mut self,
+        heads: Heads,
+        window: Option<usize>,
+        splits: usize,
+        dtype: DType,
+    ) -> Result<Tensor> {
         let (mut batch, mut path, mut used) = (Batch::default(), Vec::from_iter(0..100), 100);
         for _ in 0..5 {
             path.truncate(path.len() - self.below(path.len().min(30)));
@@ -313,11 +339,8 @@ impl Random {
                 batch.push(&path);
             }
         }
-        // With few splits, each takes several blocks in turn, as under a long prompt.
-        let (rows, slots) = (
-            self.stage(&mut batch, heads, 5, heads.kv)?,
-            Vec::<Slot>::from_iter(0..used),
-        );
+        let rows = self.stage(&mut batch, heads, 5, splits)?;
+        let slots = Vec::<Slot>::from_iter(0..used);
         let cache = LayerCache::new(self.ops, heads, window, slots.len())?;
         cache.store(self.ops, &slots, &self.tensor((slots.len(), heads.qkv()))?)?;
         let qkv = (self.tensor((batch.len(), heads.qkv()))? * 8.0)?.pad_with_zeros(
@@ -325,7 +348,9 @@ impl Random {
             0,
             rows - batch.len(),
         )?;
-        let out = self.tensor((rows, heads.query * heads.dim))?;
+        let out = self
+            .tensor((rows, heads.query * heads.dim))?
+            .to_dtype(self.written(dtype))?;
         attend(self.ops, &batch, &qkv, &cache, &out)?;
         Ok(out.narrow(0, 0, batch.len())?)
     }

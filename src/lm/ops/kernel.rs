@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Gpu;
+use super::{Check, Gpu};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
@@ -22,7 +22,7 @@ impl Device {
     pub fn gpu(self, kernel: Option<Kernel>) -> Result<Option<usize>> {
         let suits_gpu = kernel.is_none_or(|kernel| matches!(kernel, Kernel::Plain | Kernel::Cuda));
         match self {
-            Self::Auto if suits_gpu && Gpu::exists() => Ok(Some(0)),
+            Self::Auto if suits_gpu && Gpu::exists()? => Ok(Some(0)),
             Self::Auto | Self::Cpu => Ok(None),
             Self::Cuda(ordinal) if suits_gpu => Ok(Some(ordinal)),
             Self::Cuda(_) => {
@@ -153,8 +153,21 @@ impl Ops {
         self.kernel
     }
 
+    /// An error unless the kernels have passed all these checks.
+    pub fn trust(self, checks: &[Check]) -> Result<()> {
+        let Some(wrong) = checks.iter().find(|check| !check.ok) else {
+            return Ok(());
+        };
+        bail!(
+            "the {} kernels give wrong results here ({}); {}",
+            self.kernel,
+            wrong.operation,
+            self.advice()
+        )
+    }
+
     /// What to do if the kernels fail their check.
-    pub fn advice(self) -> &'static str {
+    pub(super) fn advice(self) -> &'static str {
         match self.gpu {
             Some(_) => {
                 "build again for this card, with its CUDA_COMPUTE_CAP, or use --kernel plain or --device cpu"

@@ -10,15 +10,17 @@ use candle_core::cuda_backend::cudarc::cublas::sys::{
     cublasComputeType_t, cublasGemmAlgo_t, cublasOperation_t, cublasSetWorkspace_v2, cudaDataType_t,
 };
 use candle_core::cuda_backend::cudarc::driver::sys::{
-    CUgraphInstantiate_flags, CUmemPool_attribute, CUstreamCaptureMode,
+    CUDA_VERSION, CUdevice_attribute, CUgraphInstantiate_flags, CUmemPool_attribute, CUresult,
+    CUstreamCaptureMode, cuDriverGetVersion,
 };
 use candle_core::cuda_backend::cudarc::driver::{
-    CudaContext, CudaGraph, CudaSlice, DevicePtr, DeviceRepr, LaunchConfig, PushKernelArg, result,
+    CudaContext, CudaGraph, CudaSlice, DevicePtr, DeviceRepr, DriverError, LaunchConfig,
+    PushKernelArg, result,
 };
 use candle_core::cuda_backend::{CudaDevice, CudaStorageSlice};
 use candle_core::{DType, Device, Storage, Tensor};
 
-use super::{Args, Driver, Graph, address};
+use super::{Args, Driver, Gpu, Graph, address};
 
 const MODULE: &str = "tree-planner";
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
@@ -33,53 +35,90 @@ struct Cuda {
     _workspace: CudaSlice<u8>,
 }
 
-pub(super) fn exists() -> bool {
-    CudaContext::device_count().is_ok_and(|count| count > 0)
+pub(super) fn exists() -> Result<bool> {
+    match CudaContext::device_count() {
+        Ok(count) => Ok(count > 0),
+        Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY)) => {
+            Ok(false)
+        }
+        Err(error) => Err(error)
+            .context("the NVIDIA driver does not start; see nvidia-smi, or use --device cpu"),
+    }
 }
 
-pub(super) fn open(ordinal: usize) -> Result<(String, Device, Box<dyn Driver>)> {
-    let device = CudaDevice::new_with_stream(ordinal).with_context(|| {
+pub(super) fn open(ordinal: usize) -> Result<Gpu> {
+    let missing = || {
         format!(
             "cannot open cuda:{ordinal}; see whether nvidia-smi and CUDA_VISIBLE_DEVICES show it, or use --device cpu"
         )
-    })?;
+    };
+    ensure!(exists()?, missing());
+    check_driver_version()?;
+    let device = CudaDevice::new_with_stream(ordinal).with_context(missing)?;
     let context = device.cuda_stream().context().clone();
-    let (name, (major, minor)) = (context.name()?, context.compute_capability()?);
+    let name = context.name()?;
+    let (major, minor) = context.compute_capability()?;
     ensure!(
         major >= 8,
         "the {name} has compute capability {major}.{minor}, but 8.0 (Ampere) is needed; use --device cpu"
     );
     // SAFETY: all work on this device goes to its one stream, in order. Events could not be recorded into a graph.
     unsafe { device.disable_event_tracking() };
-    let advice =
-        "cannot load the kernels; the driver may be older than the CUDA toolkit of this build";
     device
         .get_or_load_custom_func("rms_norm", MODULE, PTX)
-        .context(advice)?;
-    let (workspace, mut kept) = (device.alloc_zeros::<u8>(WORKSPACE)?, KEPT);
-    // SAFETY: the workspace is kept with the device, and the pool's setting is a u64.
-    unsafe {
-        let address = workspace.device_ptr(&device.cuda_stream()).0;
-        cublasSetWorkspace_v2(
-            *device.cublas_handle().handle(),
-            address as *mut c_void,
-            WORKSPACE,
-        )
-        .result()?;
-        if context.has_async_alloc() {
-            let pool = result::device::get_default_mem_pool(context.cu_device())?;
-            let setting = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-            result::mem_pool::set_attribute(pool, setting, (&raw mut kept).cast())?;
-        }
-    }
-    Ok((
-        format!("cuda:{ordinal}, {name}"),
-        Device::Cuda(device.clone()),
-        Box::new(Cuda {
+        .context("cannot load the kernels")?;
+    keep_freed_memory(&context)?;
+    let multiprocessors =
+        context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    Ok(Gpu {
+        name: format!("cuda:{ordinal}, {name}"),
+        device: Device::Cuda(device.clone()),
+        multiprocessors: multiprocessors.try_into()?,
+        driver: Box::new(Cuda {
+            _workspace: cublas_workspace(&device)?,
             device,
-            _workspace: workspace,
         }),
-    ))
+    })
+}
+
+/// The kernels are PTX, which a driver cannot read if it is older than the toolkit that wrote it.
+fn check_driver_version() -> Result<()> {
+    let mut version = 0;
+    // SAFETY: it writes one int.
+    unsafe { cuDriverGetVersion(&raw mut version) }.result()?;
+    let version = u32::try_from(version)?;
+    let name = |version: u32| format!("{}.{}", version / 1000, version % 1000 / 10);
+    ensure!(
+        version >= CUDA_VERSION,
+        "this build needs a driver for CUDA {}, but the one here is for {}; update it, build with an older toolkit, or use --device cpu",
+        name(CUDA_VERSION),
+        name(version)
+    );
+    Ok(())
+}
+
+/// The caller keeps the result for as long as the device.
+fn cublas_workspace(device: &CudaDevice) -> Result<CudaSlice<u8>> {
+    let workspace = device.alloc_zeros::<u8>(WORKSPACE)?;
+    let address = workspace.device_ptr(&device.cuda_stream()).0 as *mut c_void;
+    // SAFETY: the workspace has this size, and is kept with the device.
+    unsafe { cublasSetWorkspace_v2(*device.cublas_handle().handle(), address, WORKSPACE) }
+        .result()?;
+    Ok(workspace)
+}
+
+fn keep_freed_memory(context: &CudaContext) -> Result<()> {
+    if !context.has_async_alloc() {
+        return Ok(());
+    }
+    let setting = CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    let mut kept = KEPT;
+    // SAFETY: the device is open, and this setting is a u64.
+    unsafe {
+        let pool = result::device::get_default_mem_pool(context.cu_device())?;
+        result::mem_pool::set_attribute(pool, setting, (&raw mut kept).cast())?;
+    }
+    Ok(())
 }
 
 #[repr(transparent)]
@@ -108,10 +147,8 @@ impl Driver for Cuda {
     }
 
     unsafe fn launch(&self, kernel: &str, grid: [u32; 3], threads: u32, args: &Args) -> Result<()> {
-        let (function, args) = (
-            self.device.get_or_load_custom_func(kernel, MODULE, PTX)?,
-            Parameter(*args),
-        );
+        let function = self.device.get_or_load_custom_func(kernel, MODULE, PTX)?;
+        let args = Parameter(*args);
         let config = LaunchConfig {
             grid_dim: grid.into(),
             block_dim: (threads, 1, 1),
@@ -138,11 +175,9 @@ impl Driver for Cuda {
         };
         let (alpha, beta) = (1.0_f32, f32::from(add));
         let (m, n, k) = (outputs.try_into()?, rows.try_into()?, inputs.try_into()?);
-        let (weights, x, out) = (
-            address(self, weights)?,
-            address(self, x)?,
-            address(self, out)?,
-        );
+        let weights = address(self, weights)?;
+        let x = address(self, x)?;
+        let out = address(self, out)?;
         self.device.cuda_stream().context().bind_to_thread()?;
         // SAFETY: the three tensors have these shapes and types. cuBLAS counts by columns, so it sees each transposed.
         unsafe {

@@ -38,6 +38,7 @@ impl Gpu {
         Box::leak(Box::new(Self {
             name: "emulated".into(),
             device: Device::Cpu,
+            multiprocessors: 16,
             driver: Box::<Emulator>::default(),
         }))
     }

@@ -2,11 +2,12 @@
 
 use anyhow::{Result, bail};
 use candle_core::quantized::{GgmlDType, QTensor, ggml_file};
-use candle_core::{DType, Tensor};
+use candle_core::{DType, Device, Tensor};
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::Gpu;
-use crate::lm::ops::linear::{bytes, dequantize};
+use crate::lm::ops::linear::bytes;
 use crate::lm::ops::{Format, Matrix};
 
 /// Matrices that take the same input, with their outputs side by side.
@@ -48,17 +49,7 @@ impl Weights {
                 Format::F16 => dense(DType::F16),
                 Format::F32 => dense(DType::F32),
                 Format::Quant(_) if first.dtype().block_size() == 1 => {
-                    let floats = Tensor::cat(
-                        &matrices
-                            .iter()
-                            .map(dequantize)
-                            .collect::<Result<Vec<_>>>()?,
-                        0,
-                    )?;
-                    quantized(
-                        GgmlDType::Q8_0,
-                        &QTensor::quantize(&floats, GgmlDType::Q8_0)?.data()?,
-                    )
+                    quantized(GgmlDType::Q8_0, &rounded(first.dtype(), &bytes(matrices)?)?)
                 }
                 Format::Quant(_) => quantized(first.dtype(), &bytes(matrices)?),
             }
@@ -124,4 +115,17 @@ impl Weights {
         };
         Ok(rows.to_dtype(DType::F32)?)
     }
+}
+
+/// Floats as blocks of Q8_0. In pieces, as candle rounds on one thread.
+fn rounded(dtype: GgmlDType, floats: &[u8]) -> Result<Vec<u8>> {
+    const PIECE: usize = 1 << 16;
+    let round = |piece: &[u8]| {
+        let shape = vec![piece.len() / dtype.type_size()];
+        let stored = ggml_file::qtensor_from_ggml(dtype, piece, shape, &Device::Cpu)?;
+        let blocks = QTensor::quantize(&stored.dequantize(&Device::Cpu)?, GgmlDType::Q8_0)?;
+        Ok(blocks.data()?.into_owned())
+    };
+    let pieces: Result<Vec<_>> = floats.par_chunks(PIECE).map(round).collect();
+    Ok(pieces?.concat())
 }

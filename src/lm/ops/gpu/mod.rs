@@ -44,22 +44,19 @@ trait Driver: Send + Sync {
 pub struct Gpu {
     pub name: String,
     pub(super) device: Device,
+    multiprocessors: usize,
     driver: Box<dyn Driver>,
 }
 
 impl Gpu {
-    pub fn exists() -> bool {
+    /// A driver that is installed but does not work is an error, or a large model would silently run on the CPU.
+    pub fn exists() -> Result<bool> {
         cuda::exists()
     }
 
     /// With a stream of its own. The handle is never freed, so that [`Ops`](super::Ops) can be copied.
     pub fn open(ordinal: usize) -> Result<&'static Self> {
-        let (name, device, driver) = cuda::open(ordinal)?;
-        Ok(Box::leak(Box::new(Self {
-            name,
-            device,
-            driver,
-        })))
+        Ok(Box::leak(Box::new(cuda::open(ordinal)?)))
     }
 
     pub fn free_bytes(&self) -> Result<usize> {
@@ -86,13 +83,11 @@ fn address(driver: &dyn Driver, tensor: &Tensor) -> Result<u64> {
 
 #[cfg(not(feature = "cuda"))]
 mod cuda {
-    pub(super) fn exists() -> bool {
-        false
+    pub(super) fn exists() -> anyhow::Result<bool> {
+        Ok(false)
     }
 
-    pub(super) fn open(
-        _ordinal: usize,
-    ) -> anyhow::Result<(String, candle_core::Device, Box<dyn super::Driver>)> {
+    pub(super) fn open(_ordinal: usize) -> anyhow::Result<super::Gpu> {
         anyhow::bail!(
             "this build has no CUDA support; build with `--features cuda`, or use --device cpu"
         )
