@@ -1,14 +1,59 @@
-//! Adds a method, which walks to the three things that a task most likely needs:
+//! Adds a method, which walks to the things that a task most likely needs, and evaluates it on a suite:
 //! `cargo run --release --example own_method`
 
-use tree_planner::lm::{Engine, LanguageModel, Options, Source};
-use tree_planner::planner::{Agent, Ending, Event, Planner};
-use tree_planner::world::virtualhome::{Household, house};
+use std::num::NonZeroUsize;
+
+use serde_json::{Map, Value};
+use tree_planner::Kit;
+use tree_planner::experiment::arm::Arm;
+use tree_planner::experiment::equipment::{Equipment, Model};
+use tree_planner::experiment::player::{Own, OwnMethod, Player};
+use tree_planner::experiment::runner::{Runner, Selection};
+use tree_planner::experiment::suite::Capabilities;
+use tree_planner::experiment::suites;
+use tree_planner::lm::{LanguageModel, Options};
+use tree_planner::planner::{Agent, Ending, Planner, Task, Tools};
+use tree_planner::report::Report;
 use tree_planner::world::{Action, Object};
 
+/// The method with its settings.
+struct Scouting {
+    visits: usize,
+}
+
+impl OwnMethod for Scouting {
+    fn name(&self) -> &'static str {
+        "scout"
+    }
+
+    fn settings(&self) -> Map<String, Value> {
+        Map::from_iter([("visits".into(), self.visits.into())])
+    }
+
+    fn suits(&self, world: Capabilities) -> bool {
+        world.verbs
+    }
+
+    fn start<'a>(
+        &'a self,
+        tools: Tools<'a>,
+        task: &Task,
+        _: &mut Agent,
+    ) -> anyhow::Result<Box<dyn Planner + 'a>> {
+        Ok(Box::new(Scout {
+            model: tools.model,
+            task: task.name.clone(),
+            visits: self.visits,
+            visited: Vec::new(),
+        }))
+    }
+}
+
+/// The method at work on one task.
 struct Scout<'a> {
     model: &'a dyn LanguageModel,
-    task: &'a str,
+    task: String,
+    visits: usize,
     visited: Vec<String>,
 }
 
@@ -44,26 +89,35 @@ impl Planner for Scout<'_> {
                 args: vec![Object { class, number: 1 }],
             })
             .ok();
-        Ok((self.visited.len() == 3).then_some(Ending::Finished))
+        Ok((self.visited.len() == self.visits).then_some(Ending::Finished))
     }
 }
 
 fn main() -> anyhow::Result<()> {
-    let engine = Engine::load(&Source::parse("smollm2-135m")?.path()?, &Options::default())?;
-    let mut world = Household::new(&house("cottage")?)?;
-    let mut listener = |event| {
-        if let Event::Step { action, error, .. } = event {
-            println!("{action} {}", error.unwrap_or_default());
-        }
+    let model = "smollm2-135m";
+    let kit = Kit::load(model, &Options::default())?;
+    let equipment = Equipment {
+        model: Some(Model::new(&kit, model)?),
+        plans: None,
+        seed: 0,
+        build: "example".into(),
     };
-    let mut scout = Scout {
-        model: &engine.session(),
-        task: "make coffee",
-        visited: Vec::new(),
+    let arms = [Arm {
+        name: "scout".into(),
+        player: Player::Own(Own(&Scouting { visits: 3 })),
+        conditions: Default::default(),
+    }];
+    let suite = suites::load("household-dev", None)?;
+    let selection = Selection {
+        shard: (0, 20),
+        ..Selection::default()
     };
-    println!(
-        "{:?}",
-        scout.run(&mut Agent::new(&mut world, &mut listener))?
-    );
+    let out = tempfile::tempdir()?;
+    let runner = Runner::new(out.path(), &*suite, &equipment, None, &arms, &selection)?;
+    runner.play(NonZeroUsize::MIN, &|_, episode| {
+        println!("{}: {} steps", episode.id, episode.steps)
+    })?;
+    let report = Report::new(&[out.path().into()])?;
+    println!("{}", serde_json::to_string_pretty(&report.rows())?);
     Ok(())
 }

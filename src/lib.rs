@@ -7,10 +7,11 @@
 //! ```
 //!
 //! Imports point down this list, never up: [`report`], [`experiment`], [`Kit`], [`qd`], [`planner`], then [`world`]
-//! and [`lm`], which know nothing of each other.
+//! and [`lm`], which know nothing of each other, and last [`domain`].
 
 #![deny(unsafe_code)]
 
+pub mod domain;
 pub mod experiment;
 mod kit;
 pub mod lm;

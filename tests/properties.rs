@@ -5,9 +5,10 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
+use tree_planner::domain::{Knowledge, Literal, Solver, Step};
 use tree_planner::qd::{Added, Archive, Elite};
-use tree_planner::world::virtualhome::{Household, house, parse_script, verbs};
-use tree_planner::world::{Action, Environment, Need, Object};
+use tree_planner::world::virtualhome::{Household, house, house_names, parse_script, verbs};
+use tree_planner::world::{Action, Described, Environment, Object, StepId};
 
 fn action() -> impl Strategy<Value = Action> {
     let object = ("[a-zäöü杯][a-z_]{0,6}", any::<u32>())
@@ -16,6 +17,54 @@ fn action() -> impl Strategy<Value = Action> {
         verb: verb.name,
         args: args[..verb.arity].into(),
     })
+}
+
+/// A use of a verb on things that the agent has seen, picked from all that the domain allows.
+fn some_use(verb: &str, picks: [Index; 2], world: &Household) -> Option<Step> {
+    let domain = world.domain();
+    let knowledge = world.knowledge();
+    let solver = Solver::new(&domain, &knowledge);
+    let seen = knowledge
+        .ids()
+        .filter(|&thing| !knowledge.is_supposed(thing))
+        .collect_vec();
+    let second = *picks[1].get(&seen);
+    let choices = seen
+        .iter()
+        .flat_map(|&first| [vec![], vec![first], vec![first, second]]);
+    let mut uses = choices
+        .flat_map(|things| solver.uses(verb, &things))
+        .collect_vec();
+    (!uses.is_empty()).then(|| uses.swap_remove(picks[0].index(uses.len())))
+}
+
+/// Takes a step after those that the solver puts before it, and returns all with what was known after each.
+/// It panics if the world refuses a step whose preconditions hold.
+fn take(goal: &Step, world: &mut Household) -> Vec<(Step, StepId, Knowledge)> {
+    let domain = world.domain();
+    let mut taken = Vec::new();
+    for _ in 0..20 {
+        let knowledge = world.knowledge();
+        let Some(plan) = Solver::new(&domain, &knowledge).solve(&goal.needs) else {
+            break;
+        };
+        let step = plan.steps.first().unwrap_or(goal);
+        let ready = Solver::new(&domain, &knowledge).uses(&step.verb, &step.args);
+        let is_ready = ready
+            .iter()
+            .any(|step| step.needs.iter().all(|need| knowledge.holds(need)));
+        let Some(action) = world.action(&step.verb, &step.args).filter(|_| is_ready) else {
+            break;
+        };
+        let id = world
+            .step(&action)
+            .unwrap_or_else(|failure| panic!("{action}: {}", failure.0));
+        taken.push((step.clone(), id, world.knowledge()));
+        if plan.steps.is_empty() {
+            break;
+        }
+    }
+    taken
 }
 
 proptest! {
@@ -43,23 +92,36 @@ proptest! {
     }
 
     #[test]
+    fn the_domain_tells_the_truth_about_the_rule_table(
+        name in select(house_names().to_vec()),
+        wishes in vec((select(verbs()), any::<[Index; 2]>()), 1..10),
+    ) {
+        let mut world = Household::new(&house(name).unwrap()).unwrap();
+        let domain = world.domain();
+        let is_deed = |effect: &Literal| {
+            domain.functions.iter().any(|function| function.is_deed && function.goal.fact.predicate == effect.fact.predicate)
+        };
+        for (verb, picks) in wishes {
+            let Some(step) = some_use(&verb.name, picks, &world) else { continue };
+            for (step, _, knowledge) in take(&step, &mut world) {
+                // To walk to a room with a thing only hopes to leave it there.
+                let is_hope = step.verb == "Walk" && step.achieves.len() == 1;
+                for effect in step.achieves.iter().filter(|effect| !is_deed(effect) && !is_hope) {
+                    prop_assert!(knowledge.holds(effect), "{:?} after {:?}", effect, step);
+                }
+            }
+        }
+    }
+
+    #[test]
     fn undoing_in_reverse_puts_every_object_back(
         wishes in vec((select(vec!["Grab", "Open", "Close", "SwitchOn", "SwitchOff", "PutBack", "PutIn"]), any::<[Index; 2]>()), 1..6),
     ) {
         let start = Household::new(&house("cottage").unwrap()).unwrap();
         let (mut world, mut steps) = (start.clone(), Vec::new());
         for (verb, picks) in wishes {
-            let object = |position: usize| {
-                let fitting = start.schema().objects.iter().filter(|class| start.affords(verb, position, class)).collect_vec();
-                Object { class: (*picks[position].get(&fitting)).clone(), number: 1 }
-            };
-            let mut pending = vec![Action { verb: verb.into(), args: (0..1 + usize::from(verb.starts_with("Put"))).map(object).collect() }];
-            for _ in 0..12 {
-                let Some(action) = pending.pop() else { break };
-                match world.need(&action) {
-                    Need::First(first) => pending.extend([action, first]),
-                    _ => steps.extend(world.step(&action)),
-                }
+            if let Some(step) = some_use(verb, picks, &world) {
+                steps.extend(take(&step, &mut world).into_iter().map(|(_, id, _)| id));
             }
         }
         for step in steps.into_iter().rev() {

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tree_planner::experiment::player::Player;
 use tree_planner::experiment::suites::household::HOUSEHOLD;
-use tree_planner::planner::{Ending, Rollback, Settings, Task};
+use tree_planner::planner::{Ending, Memory, Rollback, Settings, Task};
 use tree_planner::qd::{self, Archive};
 use tree_planner::world::virtualhome::{DEFAULT_HOUSE, Household, house};
 use tree_planner::{Approach, Planned, text};
@@ -86,6 +86,10 @@ pub fn run(mut args: Args) -> Result<()> {
         .planner
         .load(&args.model, method.embeds(&args.settings))?;
 
+    if args.task.is_none() {
+        kit.prepare(approach, &mut world)?;
+    }
+
     // With --json, the story is progress. Otherwise a closed pipe shows when the last line is printed.
     let tell = |text: String| {
         if args.output.json {
@@ -94,27 +98,38 @@ pub fn run(mut args: Args) -> Result<()> {
             print(text).unwrap_or(())
         }
     };
+    let mut memory = Memory::default();
+    let mut attempt = |task: &Task| {
+        kit.plan_next(approach, task, &mut world, &mut memory, |event| {
+            story::describe(event, &task.name)
+                .into_iter()
+                .for_each(tell)
+        })
+    };
     let mut plan = |name: &str| {
         log("Planning");
-        let task = Task {
+        let mut task = Task {
             seed: args.model.seed,
             ..Task::new(name)
         };
-        kit.plan(approach, &task, &mut world, |event| {
-            story::describe(event, name).into_iter().for_each(tell)
-        })
+        let planned = attempt(&task)?;
+        if !is_confirmed(&planned)? {
+            return Ok(planned);
+        }
+        task.program = planned.guess;
+        attempt(&task)
     };
     let show = |planned: Planned| args.output.print(&planned, verdict(&planned));
     if let Some(task) = &args.task {
         return show(plan(task)?);
     }
 
-    let (input, mut failed) = (io::stdin(), 0);
-    if input.is_terminal() {
+    let mut failed = 0;
+    if io::stdin().is_terminal() {
         log("Type one task a line. The house stays as each leaves it. Ctrl-D ends.");
     }
-    for line in input.lock().split(b'\n') {
-        let line = text::read_from(&line.context("cannot read the next task")?[..], "the task");
+    while let Some(line) = next_line()? {
+        let line = text::read_from(&line[..], "the task");
         if line.as_ref().is_ok_and(|line| line.trim().is_empty()) {
             continue;
         }
@@ -133,21 +148,44 @@ pub fn run(mut args: Args) -> Result<()> {
     Ok(())
 }
 
+fn next_line() -> Result<Option<Vec<u8>>> {
+    let line = io::stdin().lock().split(b'\n').next();
+    line.transpose().context("cannot read standard input")
+}
+
+/// Asks about a guess, if there is somebody to ask.
+fn is_confirmed(planned: &Planned) -> Result<bool> {
+    let Some(guess) = planned.guess.as_ref().filter(|_| io::stdin().is_terminal()) else {
+        return Ok(false);
+    };
+    log(format_args!(
+        "Do you mean this?\n{guess}\nType y to have it done, or anything else to leave it."
+    ));
+    let answer = next_line()?
+        .unwrap_or_default()
+        .trim_ascii()
+        .to_ascii_lowercase();
+    Ok(answer == b"y" || answer == b"yes")
+}
+
 fn verdict(
     Planned {
         steps,
         corrections,
         ending,
+        outcomes,
         tokens: used,
         seconds,
+        ..
     }: &Planned,
 ) -> String {
     let verdict = match ending {
-        Ending::Finished => "Reached the end of a plan",
+        Ending::Finished if outcomes.is_empty() => "Reached the end of a plan",
+        Ending::Finished => "All of it is done",
         Ending::OutOfCorrections => "Stopped with no correction left",
         Ending::CutOff => "Stopped where the plan was cut off at --max-tokens or --max-steps",
         Ending::Incomplete => "Not all of it is done",
-        Ending::Refused => "This house cannot serve the task",
+        Ending::Refused => "None of it is done",
         Ending::OutOfPlans => "Stopped with no plan left",
     };
     format!(

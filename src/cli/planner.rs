@@ -20,11 +20,17 @@ pub struct PlannerArgs {
     /// A folder of prompt templates that replace the built-in ones
     #[arg(long, value_name = "DIR")]
     pub prompts: Option<PathBuf>,
+    /// A file of your own tasks with their goal programs; `outcome-tree` is shown those most like its task
+    #[arg(long, value_name = "FILE")]
+    examples: Option<PathBuf>,
 }
 
 impl PlannerArgs {
     pub fn load(&self, model: &ModelArgs, embeds: bool) -> Result<Kit> {
-        let prompts = Prompts::load(self.prompts.as_deref())?;
+        let mut prompts = Prompts::load(self.prompts.as_deref())?;
+        if let Some(file) = &self.examples {
+            prompts = prompts.with_programs(file)?;
+        }
         let source = self
             .embedder
             .as_deref()
@@ -33,8 +39,7 @@ impl PlannerArgs {
         let embedder = embeds
             .then(|| Bert::load(&model::fetch(&source)?))
             .transpose();
-        let embedder =
-            embedder.context("outcome-tree, zero-shot and --no-grammar need a BERT model")?;
+        let embedder = embedder.context("zero-shot and --no-grammar need a BERT model")?;
         Ok(Kit {
             prompts,
             engine,

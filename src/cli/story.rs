@@ -37,7 +37,7 @@ fn list<'a>(title: &str, children: impl Iterator<Item = (bool, &'a Child)>) -> S
             "{} {:5.1}%  {}",
             if chosen { ">" } else { " " },
             100.0 * child.probability,
-            child.action
+            child.action.replace('\n', &format!("\n{:18}", ""))
         )
     };
     format!("{title:8}{}", children.map(line).join("\n        "))
@@ -45,7 +45,8 @@ fn list<'a>(title: &str, children: impl Iterator<Item = (bool, &'a Child)>) -> S
 
 pub fn describe(event: &Event, task: &str) -> Option<String> {
     Some(match event {
-        Event::Asked { .. } | Event::Matched { .. } => return None,
+        Event::Asked { .. } | Event::Matched { .. } | Event::Guessed { .. } => return None,
+        Event::Concluded { outcomes } => format!("\n{}", outcomes.iter().format("\n")),
         Event::Stalled { .. } => "stalled".into(),
         Event::Switched { from, to, .. } => format!("switch  from policy {from} to {to}"),
         Event::Answered { answer } => format!("answer  {answer}"),
@@ -82,7 +83,7 @@ pub fn describe(event: &Event, task: &str) -> Option<String> {
                 .enumerate()
                 .filter(|(index, outcome)| chosen.contains(index) || outcome.plans > 1);
             list(
-                "outcome",
+                "reading",
                 shown.map(|(index, outcome)| (chosen.contains(&index), outcome)),
             )
         }

@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::player::Player;
+use super::player::{Own, Player};
 use super::suites::WorldSettings;
 use crate::planner::{Rollback, Settings};
 use crate::{qd, text};
@@ -69,33 +69,35 @@ impl Conditions {
 }
 
 impl Arm {
-    /// The conditions and prompt files that the player depends on, in a world with a menu or without one.
-    pub fn reads(&self, has_menu: bool) -> Vec<&'static str> {
-        let mut names = Vec::new();
+    /// What the player is given of the conditions, in a world with a menu or without one.
+    pub fn settings(&self, has_menu: bool) -> Result<Map<String, Value>> {
+        let conditions = &self.conditions;
+        let mut given = Map::new();
         if let Some(method) = self.player.method(has_menu) {
-            names = method.reads(&self.conditions.settings);
-            if !has_menu {
-                names.extend(["show_goals", "keep_examples"]);
+            given = method.given(&conditions.settings)?;
+            if method.takes_gold_plan() {
+                given.insert("gold_plan".into(), conditions.gold_plan.into());
             }
         } else if self.player == Player::ActionTable {
-            names.extend(["show_goals", "max_corrections"]);
+            given = text::to_map(&conditions.settings.solving())?;
+            given.insert("show_goals".into(), conditions.show_goals.into());
+        } else if let Player::Own(Own(method)) = self.player {
+            given = method.settings();
+        }
+        // These two change what a planner with a model is told of its task.
+        if self.player.has_model() && !has_menu {
+            given.insert("show_goals".into(), conditions.show_goals.into());
+            given.insert("keep_examples".into(), conditions.keep_examples.into());
         }
         if self.recovers() {
-            names.extend(qd::Settings::READS);
+            given.extend(text::to_map(&conditions.recovery)?);
+            given.extend(text::to_map(&conditions.settings.stalling())?);
         }
-        names
-    }
-
-    /// The values of those conditions.
-    pub fn settings(&self, has_menu: bool) -> Result<Map<String, Value>> {
-        let reads = self.reads(has_menu);
-        let mut settings = text::to_map(&self.conditions)?;
-        settings.retain(|name, _| reads.contains(&name.as_str()));
         // `qd` recovers whatever the flag says.
         if self.player == Player::Qd {
-            settings.retain(|name, _| name != "recover");
+            given.remove("recover");
         }
-        Ok(settings)
+        Ok(given)
     }
 
     /// The conditions that its results depend on in one suite or another.

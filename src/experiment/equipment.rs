@@ -63,7 +63,7 @@ impl Equipment<'_> {
             Player::Gold | Player::ActionTable => None,
             _ => set("seed", self.seed.into()),
         };
-        if let Some(method) = arm.player.method(has_menu) {
+        if arm.player.has_model() {
             let Model {
                 kit: Kit {
                     engine, prompts, ..
@@ -82,18 +82,16 @@ impl Equipment<'_> {
                 "chat_template",
                 engine.chat_template().map(text::sha256).into(),
             );
-            if let Some(digest) = embedder_digest
-                .as_ref()
-                .filter(|_| method.embeds(&arm.conditions.settings))
-            {
-                set("embedder", digest.as_str().into());
-            }
-            for (file, digest) in arm
-                .reads(has_menu)
-                .into_iter()
-                .filter_map(|name| Some((name, prompts.digest(name)?)))
-            {
-                set(file, digest.as_str().into());
+            if let Some(method) = arm.player.method(has_menu) {
+                let planning = &arm.conditions.settings;
+                if let Some(digest) = embedder_digest.as_ref().filter(|_| method.embeds(planning)) {
+                    set("embedder", digest.as_str().into());
+                }
+                for file in method.files(planning) {
+                    if let Some(digest) = prompts.digest(file) {
+                        set(file, digest.as_str().into());
+                    }
+                }
             }
         }
         Ok(settings)

@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-use super::arm::Arm;
+use super::arm::{Arm, Conditions};
 use super::episode::{Episode, Score};
 use super::equipment::Equipment;
-use super::player::Player;
+use super::player::{Own, Player};
 use super::suite::{Capabilities, Suite};
 use crate::lm::LanguageModel;
-use crate::planner::{self, Agent, Ending, Event, GoalPlanner, Method, Planner, Task};
+use crate::planner::{self, Agent, Ending, Event, GoalPlanner, Memory, Method, Planner, Task};
 use crate::qd::Elite;
 use crate::world::Environment;
 use crate::{Approach, text};
@@ -26,6 +26,8 @@ pub struct Play<'a> {
     capabilities: Capabilities,
     elites: &'a [Elite],
     started: Instant,
+    /// What the episode's instructions so far have left for the next.
+    memory: Memory,
 }
 
 impl Equipment<'_> {
@@ -63,6 +65,7 @@ impl Equipment<'_> {
             capabilities: catalog.capabilities,
             elites,
             started: Instant::now(),
+            memory: Memory::default(),
         };
         suite.play(index, &mut play)?;
         Ok(play.into_episode())
@@ -72,14 +75,15 @@ impl Equipment<'_> {
 impl Play<'_> {
     /// Lets the arm's player act until it stops. Players that are a suite's own are for the suite to run.
     pub fn run(&mut self, world: &mut dyn Environment) -> Result<Ending> {
-        if let Some(method) = self.method() {
-            return self.run_with_model(method, world);
+        if self.arm.player.has_model() {
+            return self.run_with_model(world);
         }
         let listener = &mut |event| self.episode.events.push(event);
         let agent = &mut Agent::new(world, listener);
         match (&self.arm.player, &self.task.goals) {
             (Player::ActionTable, Some(goals)) => {
-                GoalPlanner::without_model(&self.arm.conditions.settings, goals, agent)?.run(agent)
+                GoalPlanner::without_model(self.arm.conditions.settings.solving(), goals, agent)?
+                    .run(agent)
             }
             (Player::Random, _) => planner::Script::random(self.task.seed).run(agent),
             (Player::Driver, _) => planner::Script::Driver.run(agent),
@@ -99,8 +103,7 @@ impl Play<'_> {
 
     /// Whether the planner takes [`Task::gold`].
     pub fn wants_gold_plan(&self) -> bool {
-        let reads = self.arm.reads(self.capabilities.menu);
-        self.arm.conditions.gold_plan && reads.contains(&"gold_plan")
+        self.arm.conditions.gold_plan && self.method().is_some_and(Method::takes_gold_plan)
     }
 
     /// Leaves the time so far out of the episode's, as when a world has been slow to start.
@@ -110,7 +113,7 @@ impl Play<'_> {
 
     /// Records how the planner ended and what that scores. An error scores nothing.
     pub fn end(&mut self, outcome: Result<Ending>, judge: impl FnOnce(Ending) -> Score) {
-        if self.method().is_none() {
+        if !self.arm.player.has_model() {
             self.episode.seconds = self.started.elapsed().as_secs_f64();
         }
         let episode = &mut self.episode;
@@ -127,25 +130,35 @@ impl Play<'_> {
         self.arm.player.method(self.capabilities.menu)
     }
 
-    fn run_with_model(&mut self, method: Method, world: &mut dyn Environment) -> Result<Ending> {
-        let conditions = &self.arm.conditions;
-        let approach = Approach {
-            method,
-            settings: &conditions.settings,
-            recovery: (self.arm.recovers()).then_some((&conditions.recovery, self.elites)),
-        };
+    fn run_with_model(&mut self, world: &mut dyn Environment) -> Result<Ending> {
+        let Conditions {
+            settings, recovery, ..
+        } = &self.arm.conditions;
+        let recovery = self.arm.recovers().then_some((recovery, self.elites));
+        let method = self.method();
         let kit = self.equipment.model()?.kit;
         let session = kit.engine.session();
         let tools = kit.tools(&session);
         let listener = &mut |event| self.episode.events.push(event);
         let agent = &mut Agent::new(world, listener);
+        agent.memory = std::mem::take(&mut self.memory);
         let mut run = || {
-            for opening in method.openings(tools, agent)? {
+            if let Player::Own(Own(own)) = self.arm.player {
+                return Ok((own.start(tools, &self.task, agent)?.run(agent)?, None));
+            }
+            let method = method.context("this player has no planner")?;
+            for opening in method.openings(tools, settings, agent)? {
                 session.assume_cached(&opening)?;
             }
+            let approach = Approach {
+                method,
+                settings,
+                recovery,
+            };
             approach.run(tools, &self.task, agent)
         };
         let outcome = run();
+        self.memory = std::mem::take(&mut agent.memory);
         // An episode that ends in an error has its costs too.
         self.episode.tokens = [self.episode.tokens, session.tokens()].into_iter().sum();
         self.episode.seconds += session.clock().as_secs_f64();

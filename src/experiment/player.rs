@@ -3,11 +3,14 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
+use serde_json::{Map, Value};
 
+use super::suite::Capabilities;
 use super::suites::BASELINES;
-use crate::planner::Method;
+use crate::planner::{Agent, Method, Planner, Task, Tools};
 use crate::qd;
 
 /// Where an episode's steps come from.
@@ -23,6 +26,43 @@ pub enum Player {
     Baseline(&'static Baseline),
     Random,
     Driver,
+    Own(Own),
+}
+
+/// A method of another crate, with its settings. As [`Player::Own`] it is played, recorded and reported like any other.
+pub trait OwnMethod: Sync {
+    /// Its name in run folders and tables.
+    fn name(&self) -> &'static str;
+
+    /// All that its results depend on, but for the model and the seed. A run folder refuses other values.
+    fn settings(&self) -> Map<String, Value>;
+
+    /// Whether it can play in worlds that can do this much.
+    fn suits(&self, world: Capabilities) -> bool;
+
+    fn start<'a>(
+        &'a self,
+        tools: Tools<'a>,
+        task: &Task,
+        agent: &mut Agent,
+    ) -> Result<Box<dyn Planner + 'a>>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Own(pub &'static dyn OwnMethod);
+
+impl PartialEq for Own {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.name() == other.0.name() && self.0.settings() == other.0.settings()
+    }
+}
+
+impl Eq for Own {}
+
+impl fmt::Debug for Own {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.0.name())
+    }
 }
 
 /// A player without a model that one world's suites run themselves.
@@ -33,7 +73,7 @@ pub struct Baseline {
 }
 
 impl Player {
-    /// The planner, for the players that have a model.
+    /// The built-in planner, for the players that have one.
     pub fn method(self, has_menu: bool) -> Option<Method> {
         match self {
             Self::Planner(method) => Some(method),
@@ -44,6 +84,10 @@ impl Player {
             }),
             _ => None,
         }
+    }
+
+    pub fn has_model(self) -> bool {
+        matches!(self, Self::Planner(_) | Self::Qd | Self::Own(_))
     }
 
     /// Whether it follows an archive's policies.
@@ -81,6 +125,7 @@ impl ValueEnum for Player {
                 "With --show-goals: meets them with no model",
             ),
             Self::Baseline(baseline) => (baseline.name, baseline.help),
+            Self::Own(Own(method)) => (method.name(), "A method of another crate"),
             Self::Random => ("random", "Any entry of the menu, with no model"),
             Self::Driver => ("driver", "The outside policy of a bridge, left alone"),
         };

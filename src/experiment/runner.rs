@@ -118,7 +118,7 @@ impl<'a> Row<'a> {
             "model": null,
             "device": model.map(|model| model.kit.engine.device()),
         });
-        if arm.player.method(catalog.capabilities.menu).is_some() {
+        if arm.player.has_model() {
             about["model"] = equipment.model()?.name.into();
         }
         let mut settings = equipment.settings(arm, suite)?;

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::arm::{Arm, Conditions};
 use super::play::Play;
-use super::player::Player;
+use super::player::{Own, Player};
 use crate::world::Split;
 
 /// Cases, and for each a world and its scorer.
@@ -100,9 +100,10 @@ impl Catalog {
     pub fn admit(&self, arm: &Arm) -> Result<()> {
         let player = &arm.player;
         let conditions = &arm.conditions;
-        let fits = match player.method(self.capabilities.menu) {
-            Some(method) => self.capabilities.suit(method),
-            None => self.baselines.contains(player),
+        let fits = match (player, player.method(self.capabilities.menu)) {
+            (Player::Own(Own(method)), _) => method.suits(self.capabilities),
+            (_, Some(method)) => self.capabilities.suit(method),
+            (_, None) => self.baselines.contains(player),
         };
         ensure!(
             fits,

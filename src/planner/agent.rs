@@ -3,8 +3,9 @@
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Event;
-use crate::world::{Action, Environment, Failure, Menu, Need, Object, Schema, Sight, StepId};
+use super::{Event, Memory};
+use crate::domain::Knowledge;
+use crate::world::{Action, Described, Environment, Failure, Menu, Object, Schema, Sight, StepId};
 
 pub struct Agent<'a> {
     world: &'a mut dyn Environment,
@@ -14,6 +15,8 @@ pub struct Agent<'a> {
     corrections: usize,
     /// The last action that was tried, and whether it was to learn something.
     attempt: Option<(Action, bool)>,
+    /// What earlier tasks in this world have left for this one.
+    pub memory: Memory,
 }
 
 /// How to go back to a checkpoint. The history is always cut back to it.
@@ -37,6 +40,7 @@ impl<'a> Agent<'a> {
             trail: Vec::new(),
             corrections: 0,
             attempt: None,
+            memory: Memory::default(),
         }
     }
 
@@ -70,12 +74,13 @@ impl<'a> Agent<'a> {
         self.world.sights()
     }
 
-    pub fn affords(&self, verb: &str, position: usize, class: &str) -> bool {
-        self.world.affords(verb, position, class)
+    pub fn described(&mut self) -> anyhow::Result<&mut dyn Described> {
+        let world = self.world.described();
+        world.context("the solver needs a world that describes its actions, as a house does")
     }
 
-    pub fn need(&mut self, action: &Action) -> Need {
-        self.world.need(action)
+    pub fn knowledge(&mut self) -> anyhow::Result<Knowledge> {
+        Ok(self.described()?.knowledge())
     }
 
     pub fn is_over(&self) -> bool {
@@ -113,6 +118,13 @@ impl<'a> Agent<'a> {
         let step = self.step(action, false)?;
         self.trail.push((action.clone(), step));
         Ok(())
+    }
+
+    /// Has the history show the steps after the first `keep` as one action, or not at all. Only the last of them can
+    /// then be taken back.
+    pub(super) fn retell(&mut self, keep: usize, action: Option<&Action>) {
+        let last = self.trail.drain(keep..).next_back().map(|(_, step)| step);
+        self.trail.extend(action.cloned().zip(last));
     }
 
     /// Spends a correction, unless `limit` have been spent, and takes back all but the first `keep` steps by real

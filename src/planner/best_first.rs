@@ -4,17 +4,23 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::brief::Brief;
+use super::recipe::Guidance;
 use super::tree::Fork;
-use super::{Agent, Language, Move, Weights};
+use super::{Agent, Language, Move};
 use crate::lm::probabilities;
 
-pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f64>>> {
-    let alpha = match brief.settings.weights {
-        Weights::Environment => return Ok(vec![by_environment(fork, agent)]),
-        Weights::Language => 1.0,
-        Weights::Hybrid => brief.settings.alpha,
+pub fn weigh(
+    brief: &Brief,
+    guidance: Guidance,
+    fork: &Fork,
+    agent: &mut Agent,
+) -> Result<Vec<f64>> {
+    let (language, alpha) = match guidance {
+        Guidance::Environment => return Ok(by_environment(fork, agent)),
+        Guidance::Language { language } => (language, 1.0),
+        Guidance::Hybrid { language, alpha } => (language, alpha),
     };
-    let logprobs = match brief.settings.language {
+    let logprobs = match language {
         Language::Scored => brief.score(
             agent,
             "weigh",
@@ -30,10 +36,9 @@ pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f6
     let both = probabilities(&logprobs)
         .into_iter()
         .zip(by_environment(fork, agent));
-    Ok(vec![
-        both.map(|(language, environment)| alpha * language + (1.0 - alpha) * environment)
-            .collect(),
-    ])
+    Ok(both
+        .map(|(language, environment)| alpha * language + (1.0 - alpha) * environment)
+        .collect())
 }
 
 /// Equal shares for the children whose objects are all in sight, or for all if there is no such child.

@@ -1,12 +1,12 @@
 //! What a planner is given, and its calls to the model, each of which goes on record.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::english::say;
 use super::prompts::gist;
-use super::{Agent, Answer, END, Event, Example, Prompts, Settings};
+use super::{Agent, Answer, END, Event, Example, Prompts};
 use crate::lm::{Embedder, LanguageModel, Prompt, Sample, Sampling, Tokens};
 use crate::text;
 use crate::world::{Action, Verb};
@@ -26,11 +26,10 @@ pub struct Tools<'a> {
 impl<'a> Tools<'a> {
     /// What a template writes before it knows of a task or a house.
     pub(super) fn opening(&self, template: &str, agent: &Agent) -> Result<Prompt> {
-        self.model.chat(
-            &self
-                .prompts
-                .messages(template, shared(agent, self.prompts.examples()))?,
-        )
+        self.model.chat(&self.prompts.messages(
+            template,
+            shared(agent, self.prompts, self.prompts.examples()),
+        )?)
     }
 
     pub(super) fn embedder(&self) -> Result<&'a dyn Embedder> {
@@ -39,7 +38,7 @@ impl<'a> Tools<'a> {
     }
 }
 
-fn shared(agent: &Agent, examples: &[Example]) -> Value {
+fn shared(agent: &Agent, prompts: &Prompts, examples: &[Example]) -> Value {
     let examples = &examples[..FIXED_EXAMPLES.min(examples.len())];
     let (world, briefing) = agent
         .menu()
@@ -48,7 +47,7 @@ fn shared(agent: &Agent, examples: &[Example]) -> Value {
         .unzip();
     json!({
         "verbs": agent.schema().verbs, "end": END, "examples": examples, "held_out": null,
-        "world": world, "briefing": briefing, "policy": null, "done": [],
+        "world": world, "briefing": briefing, "policy": null, "done": [], "programs": prompts.programs(),
     })
 }
 
@@ -65,6 +64,8 @@ pub struct Task {
     pub goals: Option<Goals>,
     /// Rules to plan by, one a line.
     pub policy: Option<String>,
+    /// A goal program to carry out in place of the model's reading, such as a guess that the user has agreed to.
+    pub program: Option<String>,
 }
 
 /// A task's goals, in names that the world has tied to the very objects.
@@ -104,9 +105,11 @@ impl Task {
     }
 }
 
+#[derive(Clone)]
 pub struct Brief<'a> {
     pub tools: Tools<'a>,
-    pub settings: &'a Settings,
+    /// The prompt files that are on record for the method.
+    files: Vec<&'static str>,
     pub task: Task,
     pub examples: Vec<Example>,
     /// What every template may use.
@@ -114,7 +117,7 @@ pub struct Brief<'a> {
 }
 
 impl<'a> Brief<'a> {
-    pub fn new(tools: Tools<'a>, settings: &'a Settings, task: &Task, agent: &Agent) -> Self {
+    pub fn new(tools: Tools<'a>, files: Vec<&'static str>, task: &Task, agent: &Agent) -> Self {
         let held_out = task.held_out.then(|| gist(&task.name));
         let examples = tools
             .prompts
@@ -134,11 +137,16 @@ impl<'a> Brief<'a> {
         });
         Self {
             tools,
-            settings,
+            files,
             task: task.clone(),
-            variables: joined(shared(agent, &examples), own),
+            variables: joined(shared(agent, tools.prompts, &examples), own),
             examples,
         }
+    }
+
+    /// Whether an example is the task itself, in a run that leaves such examples out.
+    pub fn holds_out(&self, example: &str) -> bool {
+        self.task.held_out && gist(example) == gist(&self.task.name)
     }
 
     /// Continuations of the template `<phase>.jinja`.
@@ -231,11 +239,14 @@ impl<'a> Brief<'a> {
         call: impl FnOnce(&Prompt) -> Result<(Vec<Answer>, T)>,
     ) -> Result<T> {
         let Tools { model, prompts, .. } = self.tools;
+        let template = format!("{phase}.jinja");
+        ensure!(
+            self.files.contains(&template.as_str()),
+            "{template} is not among the method's files"
+        );
         let (before, start) = (model.tokens(), model.clock());
-        let prompt = model.chat(&prompts.messages(
-            &format!("{phase}.jinja"),
-            joined(self.variables.clone(), variables),
-        )?)?;
+        let prompt =
+            model.chat(&prompts.messages(&template, joined(self.variables.clone(), variables))?)?;
         let (answers, result) = call(&prompt)?;
         let (after, seconds) = (
             model.tokens(),

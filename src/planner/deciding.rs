@@ -13,7 +13,7 @@ use crate::text;
 const VOTES: usize = 20;
 const VOTE_TEMPERATURE: f32 = 0.7;
 
-pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f64>>> {
+pub fn weigh(brief: &Brief, rule: Rule, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f64>>> {
     let focus: Vec<_> = fork
         .children
         .iter()
@@ -23,9 +23,10 @@ pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f6
         "history": fork.history, "observation": agent.observe(&focus),
         "failures": fork.failures, "children": fork.lines,
     });
-    let rule = brief.settings.decide;
     let rotations = match rule {
-        Rule::Text | Rule::TextMean => return Ok(vec![by_text(brief, fork, variables, agent)?]),
+        Rule::Text | Rule::TextMean => {
+            return Ok(vec![by_text(brief, rule, fork, variables, agent)?]);
+        }
         Rule::Letter | Rule::Vote => 1,
         Rule::LetterRotated => fork.lines.len(),
     };
@@ -46,9 +47,15 @@ pub fn weigh(brief: &Brief, fork: &Fork, agent: &mut Agent) -> Result<Vec<Vec<f6
 }
 
 /// A verb fixes the number of objects, so no line is the start of another and none needs a terminator.
-fn by_text(brief: &Brief, fork: &Fork, variables: Value, agent: &mut Agent) -> Result<Vec<f64>> {
+fn by_text(
+    brief: &Brief,
+    rule: Rule,
+    fork: &Fork,
+    variables: Value,
+    agent: &mut Agent,
+) -> Result<Vec<f64>> {
     let mut logprobs = brief.score(agent, "decide", variables, &fork.lines)?;
-    if brief.settings.decide == Rule::TextMean {
+    if rule == Rule::TextMean {
         let count = |text| brief.tools.model.count_tokens(text);
         for (logprob, line) in logprobs.iter_mut().zip(&fork.lines) {
             // Even the empty text may have a BOS token.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, Plan};
+use super::{Branch, Outcome, Plan};
 use crate::lm::Tokens;
 use crate::world::{Action, Failure, StepId};
 
@@ -23,10 +23,18 @@ pub enum Event {
         plans: Vec<Plan>,
         tree: Vec<Branch>,
     },
-    /// What the samples say should be true at the end, the most frequent first, and those that will be brought about.
+    /// The readings of the task, the likeliest first, and the one that is chosen.
     Outcomes {
         outcomes: Vec<Child>,
         chosen: Vec<usize>,
+    },
+    /// The best reading is too unlikely to act on. The user may still agree to it.
+    Guessed {
+        program: String,
+    },
+    /// What became of each clause of the task.
+    Concluded {
+        outcomes: Vec<Outcome>,
     },
     Decided {
         /// The steps from the root to the fork.

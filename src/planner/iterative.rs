@@ -6,7 +6,9 @@ use regex_syntax::escape;
 use serde_json::{Value, json};
 
 use super::brief::Brief;
+use super::outcome::Assistant;
 use super::plan::{read_step, step_grammar};
+use super::recipe::{IterativeRecipe, Replanning};
 use super::{Agent, END, Ending, Move, Planner};
 use crate::lm::Sampling;
 
@@ -14,7 +16,7 @@ use crate::lm::Sampling;
 const STEP_TOKENS: usize = 64;
 
 /// What follows a failed step.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Replan {
     /// That step is asked for again.
     Local,
@@ -24,7 +26,8 @@ pub enum Replan {
 
 pub struct Iterative<'a> {
     brief: Brief<'a>,
-    replan: Option<Replan>,
+    assistant: Assistant,
+    recipe: IterativeRecipe,
     /// Those of the present step.
     failures: Vec<Value>,
     /// The plans that were given up, each with its failure.
@@ -32,13 +35,14 @@ pub struct Iterative<'a> {
 }
 
 impl<'a> Iterative<'a> {
-    pub fn new(brief: Brief<'a>, replan: Option<Replan>) -> Self {
-        Self {
+    pub fn new(brief: Brief<'a>, recipe: IterativeRecipe, agent: &mut Agent) -> Result<Self> {
+        Ok(Self {
+            assistant: Assistant::new(recipe.help, agent)?,
             brief,
-            replan,
+            recipe,
             failures: Vec::new(),
             attempts: Vec::new(),
-        }
+        })
     }
 
     /// The line that the model writes next.
@@ -62,8 +66,7 @@ impl<'a> Iterative<'a> {
         let sampling = Sampling {
             max_tokens: STEP_TOKENS,
             grammar: self
-                .brief
-                .settings
+                .recipe
                 .grammar
                 .then(|| step_grammar(agent.schema()) + &end),
             stop: vec!["\n".into()],
@@ -78,10 +81,10 @@ impl Planner for Iterative<'_> {
         let (line, history) = (self.ask(agent)?, agent.history());
         let (action, reason) = match read_step(&line, agent.schema(), self.brief.tools.embedder)? {
             Ok(Move::End) => return Ok(Some(Ending::Finished)),
-            Ok(_) if history.len() == self.brief.settings.max_steps => {
+            Ok(_) if history.len() == self.recipe.max_steps => {
                 return Ok(Some(Ending::CutOff));
             }
-            Ok(Move::Act(action)) => match agent.act(&action) {
+            Ok(Move::Act(action)) => match self.assistant.act(&action, agent)? {
                 Ok(()) => {
                     self.failures.clear();
                     return Ok(None);
@@ -94,13 +97,18 @@ impl Planner for Iterative<'_> {
             }
         };
         let failure = json!({ "history": history, "action": action, "reason": reason });
-        let (keep, shown) = match self.replan {
-            None => return Ok(Some(Ending::OutOfCorrections)),
-            Some(Replan::Local) => (history.len(), &mut self.failures),
-            Some(Replan::Global) => (0, &mut self.attempts),
+        let Some(Replanning {
+            replan,
+            max_corrections,
+        }) = self.recipe.replanning
+        else {
+            return Ok(Some(Ending::OutOfCorrections));
+        };
+        let (keep, shown) = match replan {
+            Replan::Local => (history.len(), &mut self.failures),
+            Replan::Global => (0, &mut self.attempts),
         };
         shown.push(failure);
-        Ok((!agent.correct(keep, self.brief.settings.max_corrections))
-            .then_some(Ending::OutOfCorrections))
+        Ok((!agent.correct(keep, max_corrections)).then_some(Ending::OutOfCorrections))
     }
 }

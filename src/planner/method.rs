@@ -1,22 +1,23 @@
-//! The planning methods by name, and what each depends on.
+//! The planning methods by name.
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 
 use super::brief::Brief;
-use super::iterative::{Iterative, Replan};
+use super::iterative::Iterative;
 use super::menu::{Coela, MenuPlanner, React, Scored, Tot};
 use super::outcome::{GoalPlanner, OutcomePlanner};
 use super::progprompt::ProgPrompt;
+use super::recipe::Recipe;
 use super::tree::TreePlanner;
 use super::zero_shot::ZeroShot;
-use super::{
-    Agent, Language, Planner, Rule, Settings, Stall, Task, Tools, Weights, best_first, deciding,
-};
+use super::{Agent, Planner, Settings, Stall, Task, Tools};
 use crate::lm::Prompt;
+use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Method {
-    /// Samples what should be true at the end, and lets the action table fill in the steps
+    /// Writes what should become true as a goal program, and lets a solver find the steps
     OutcomeTree,
     /// Tree-Planner: sampled plans, and grounded deciding on their action tree
     Tree,
@@ -53,89 +54,51 @@ impl Method {
         task: &Task,
         agent: &mut Agent,
     ) -> Result<Box<dyn Planner + 'a>> {
-        let brief = Brief::new(tools, settings, task, agent);
-        Ok(match self {
-            Self::OutcomeTree => match &task.goals {
-                Some(goals) => Box::new(GoalPlanner::new(Some(brief), settings, goals, agent)?),
-                None => Box::new(OutcomePlanner::sample(brief, agent)?),
+        let recipe = Recipe::new(self, settings);
+        let brief = Brief::new(tools, recipe.files(), task, agent);
+        Ok(match recipe {
+            Recipe::Outcome(recipe) => match &task.goals {
+                Some(goals) => {
+                    Box::new(GoalPlanner::new(Some(brief), recipe.solving, goals, agent)?)
+                }
+                None => Box::new(OutcomePlanner::read(brief, recipe, agent)?),
             },
-            Self::Tree => Box::new(TreePlanner::sample(brief, deciding::weigh, agent)?),
-            Self::BestFirst => Box::new(TreePlanner::sample(brief, best_first::weigh, agent)?),
-            Self::Iterative => Box::new(Iterative::new(brief, None)),
-            Self::LocalReplan => Box::new(Iterative::new(brief, Some(Replan::Local))),
-            Self::GlobalReplan => Box::new(Iterative::new(brief, Some(Replan::Global))),
-            Self::ZeroShot => Box::new(ZeroShot::write(&brief, agent)?),
-            Self::Progprompt => Box::new(ProgPrompt::write(&brief, agent)?),
-            Self::Coela => Box::new(MenuPlanner::new(brief, Coela, agent)),
-            Self::CoelaScored => Box::new(MenuPlanner::new(brief, Scored, agent)),
-            Self::React => Box::new(MenuPlanner::new(brief, React::default(), agent)),
-            Self::Reflexion => Box::new(MenuPlanner::new(
-                brief,
-                React::reflecting(Stall::new(settings, agent)),
-                agent,
-            )),
-            Self::Tot => Box::new(MenuPlanner::new(brief, Tot, agent)),
+            Recipe::Tree(recipe) => Box::new(TreePlanner::sample(brief, recipe, agent)?),
+            Recipe::Iterative(recipe) => Box::new(Iterative::new(brief, recipe, agent)?),
+            Recipe::ZeroShot(recipe) => Box::new(ZeroShot::write(&brief, recipe, agent)?),
+            Recipe::ProgPrompt(recipe) => Box::new(ProgPrompt::write(&brief, recipe, agent)?),
+            Recipe::Coela {} => Box::new(MenuPlanner::new(brief, Coela, agent)),
+            Recipe::CoelaScored {} => Box::new(MenuPlanner::new(brief, Scored, agent)),
+            Recipe::React {} => Box::new(MenuPlanner::new(brief, React::default(), agent)),
+            Recipe::Reflexion { stall, discoveries } => {
+                let react = React::reflecting(Stall::counting(discoveries, agent), stall);
+                Box::new(MenuPlanner::new(brief, react, agent))
+            }
+            Recipe::Tot {} => Box::new(MenuPlanner::new(brief, Tot, agent)),
         })
     }
 
     /// The starts of the prompts that all the method's episodes share.
-    pub fn openings(self, tools: Tools, agent: &Agent) -> Result<Vec<Prompt>> {
-        let templates: &[_] = match self {
-            Self::OutcomeTree => &["outcomes.jinja", "steps.jinja", "names.jinja"],
-            Self::ZeroShot => &["zero-shot.jinja"],
-            Self::Progprompt => &["program.jinja"],
-            Self::Coela => &["coela.jinja"],
-            _ if self.picks_from_menu() => &["briefing.jinja"],
-            _ => &["opening.jinja"],
-        };
+    pub fn openings(self, tools: Tools, settings: &Settings, agent: &Agent) -> Result<Vec<Prompt>> {
+        let templates = Recipe::new(self, settings).openings().into_iter();
         templates
-            .iter()
             .map(|template| tools.opening(template, agent))
             .collect()
     }
 
-    /// The settings and the prompt files that the method's results depend on.
-    pub fn reads(self, settings: &Settings) -> Vec<&'static str> {
-        let script = "grammar examples.txt opening.jinja sample.jinja";
-        let tree = "samples max_corrections temperature top_p max_tokens gold_plan";
-        let parts = match self {
-            Self::Tree if matches!(settings.decide, Rule::Text | Rule::TextMean) => {
-                vec![script, tree, "decide decide.jinja"]
-            }
-            Self::Tree => vec![script, tree, "decide letters.jinja"],
-            Self::BestFirst => {
-                let language = if settings.language == Language::Scored {
-                    "language weigh.jinja"
-                } else {
-                    "language"
-                };
-                match settings.weights {
-                    Weights::Environment => vec![script, tree, "weights"],
-                    Weights::Language => vec![script, tree, "weights", language],
-                    Weights::Hybrid => vec![script, tree, "weights alpha", language],
-                }
-            }
-            Self::OutcomeTree => {
-                vec![
-                    "samples max_corrections outcome_temperature top_p max_tokens without",
-                    "outcomes.jinja steps.jinja names.jinja where.jinja required.jinja",
-                ]
-            }
-            Self::Iterative => vec![script, "max_steps step.jinja"],
-            Self::LocalReplan | Self::GlobalReplan => {
-                vec![script, "max_steps max_corrections step.jinja"]
-            }
-            Self::ZeroShot => vec!["max_steps examples.txt zero-shot.jinja"],
-            Self::Progprompt => vec!["grammar max_tokens program.jinja"],
-            Self::Coela => vec!["coela.jinja coela-answer.jinja"],
-            Self::CoelaScored => vec!["briefing.jinja menu.jinja"],
-            Self::React => vec!["briefing.jinja situation.jinja react.jinja"],
-            Self::Reflexion => {
-                vec!["briefing.jinja situation.jinja react.jinja reflect.jinja stall discoveries"]
-            }
-            Self::Tot => vec!["briefing.jinja situation.jinja tot.jinja"],
-        };
-        parts.into_iter().flat_map(str::split_whitespace).collect()
+    /// All that the method is given of the settings, by their names.
+    pub fn given(self, settings: &Settings) -> Result<Map<String, Value>> {
+        text::to_map(&Recipe::new(self, settings))
+    }
+
+    /// The prompt files that it may use.
+    pub fn files(self, settings: &Settings) -> Vec<&'static str> {
+        Recipe::new(self, settings).files()
+    }
+
+    /// Whether it adds [`Task::gold`] to its own plans.
+    pub fn takes_gold_plan(self) -> bool {
+        matches!(self, Self::Tree | Self::BestFirst)
     }
 
     /// Such methods need [`Environment::menu`](crate::world::Environment::menu), and the others a schema with verbs.
@@ -148,7 +111,7 @@ impl Method {
 
     /// Whether [`Tools::embedder`] must be there.
     pub fn embeds(self, settings: &Settings) -> bool {
-        matches!(self, Self::ZeroShot | Self::OutcomeTree)
-            || !(settings.grammar || self.picks_from_menu())
+        matches!(self, Self::ZeroShot)
+            || !(settings.grammar || self.picks_from_menu() || self == Self::OutcomeTree)
     }
 }

@@ -10,7 +10,9 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::brief::Brief;
+use super::outcome::Assistant;
 use super::plan::{any_of, any_step};
+use super::recipe::ProgPromptRecipe;
 use super::similar::repair;
 use super::{Agent, Ending, Planner};
 use crate::lm::Sampling;
@@ -20,6 +22,7 @@ use crate::world::{Action, Object, Schema, Sight, class_name};
 const RETURN: &str = "    return";
 
 pub struct ProgPrompt {
+    assistant: Assistant,
     statements: vec::IntoIter<Statement>,
     ending: Ending,
 }
@@ -32,11 +35,11 @@ struct Statement {
 }
 
 impl ProgPrompt {
-    pub fn write(brief: &Brief, agent: &mut Agent) -> Result<Self> {
+    pub fn write(brief: &Brief, recipe: ProgPromptRecipe, agent: &mut Agent) -> Result<Self> {
         let schema = agent.schema().clone();
         let sampling = Sampling {
-            max_tokens: brief.settings.max_tokens,
-            grammar: brief.settings.grammar.then(|| grammar(&schema)),
+            max_tokens: recipe.max_tokens,
+            grammar: recipe.grammar.then(|| grammar(&schema)),
             stop: vec![RETURN.into(), "\ndef ".into(), "```".into()],
             ..Sampling::default()
         };
@@ -72,6 +75,7 @@ impl ProgPrompt {
             false => Ending::CutOff,
         };
         Ok(Self {
+            assistant: Assistant::new(recipe.help, agent)?,
             statements: statements.into_iter(),
             ending,
         })
@@ -165,9 +169,7 @@ impl Planner for ProgPrompt {
         }) {
             return Ok(None);
         }
-        Ok(agent
-            .act(&step)
-            .is_err()
-            .then_some(Ending::OutOfCorrections))
+        let outcome = self.assistant.act(&step, agent)?;
+        Ok(outcome.is_err().then_some(Ending::OutOfCorrections))
     }
 }

@@ -16,11 +16,15 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
+use super::outcome::examples::{self as programs, Example as Program};
 use crate::lm::{Message, Role};
 use crate::text;
 use crate::world::{Action, Verb};
 
 const EXAMPLES: &str = "examples.txt";
+const PROGRAMS: &str = "programs.txt";
+/// The name under which a run records the user's own programs.
+const OWN_PROGRAMS: &str = "own-programs.txt";
 
 macro_rules! built_in {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../../prompts/", $name)))),*] };
@@ -35,10 +39,12 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "step.jinja",
     "zero-shot.jinja",
     "program.jinja",
-    "outcomes.jinja",
-    "steps.jinja",
-    "names.jinja",
-    "where.jinja",
+    "programs.txt",
+    "goals.jinja",
+    "noun.jinja",
+    "same.jinja",
+    "synonyms.jinja",
+    "whereabouts.jinja",
     "required.jinja",
     "briefing.jinja",
     "menu.jinja",
@@ -56,6 +62,8 @@ const BUILT_IN: &[(&str, &str)] = built_in![
 pub struct Prompts {
     environment: Environment<'static>,
     examples: Vec<Example>,
+    programs: Vec<Program>,
+    own_programs: Vec<Program>,
     digests: BTreeMap<&'static str, String>,
 }
 
@@ -104,7 +112,9 @@ impl Prompts {
             .iter()
             .map(|(&name, text)| (name, text::sha256(text)))
             .collect();
-        let examples = examples(&files.remove(EXAMPLES).unwrap_or_default())?;
+        let examples = examples(&files.remove(EXAMPLES).unwrap_or_default()).context(EXAMPLES)?;
+        let programs =
+            programs::parse(&files.remove(PROGRAMS).unwrap_or_default()).context(PROGRAMS)?;
         let mut environment = Environment::new();
         environment.set_syntax(
             SyntaxConfig::builder()
@@ -114,6 +124,7 @@ impl Prompts {
         );
         environment.add_filter("snake", |name: &str| name.to_snake_case());
         environment.add_filter("gist", gist);
+        environment.add_filter("words", super::english::words);
         environment.add_filter("step", |step: &str| {
             step.split(" (")
                 .next()
@@ -127,8 +138,33 @@ impl Prompts {
         Ok(Self {
             environment,
             examples,
+            programs,
+            own_programs: Vec::new(),
             digests,
         })
+    }
+
+    /// Adds a file of the user's own tasks with their goal programs. `outcome-tree` shows the model those that are
+    /// most like its task.
+    pub fn with_programs(mut self, file: &Path) -> Result<Self> {
+        let text = text::read(file)?;
+        self.own_programs = programs::parse(&text).with_context(|| file.display().to_string())?;
+        ensure!(
+            !self.own_programs.is_empty(),
+            "{} has no examples",
+            file.display()
+        );
+        self.digests
+            .insert(OWN_PROGRAMS, text::digest(&self.own_programs));
+        Ok(self)
+    }
+
+    pub(super) fn programs(&self) -> &[Program] {
+        &self.programs
+    }
+
+    pub(super) fn own_programs(&self) -> &[Program] {
+        &self.own_programs
     }
 
     /// The SHA-256 of one of the files.
@@ -198,24 +234,25 @@ pub fn gist(task: &str) -> String {
 }
 
 fn examples(text: &str) -> Result<Vec<Example>> {
-    let mut examples: Vec<Example> = Vec::new();
-    for (number, line) in (1..)
-        .zip(text.lines().map(str::trim))
-        .filter(|(_, line)| !line.is_empty())
-    {
-        let task = line
-            .split_once(':')
-            .filter(|(label, _)| label.trim().eq_ignore_ascii_case("task"));
-        match (task, examples.last_mut()) {
-            (Some((_, task)), _) => examples.push(Example {
-                task: task.trim().into(),
-                steps: Vec::new(),
-            }),
-            (None, Some(example)) => example.steps.push(line.into()),
-            (None, None) => {
-                bail!("{EXAMPLES}, line {number}: an example starts with `Task: <name>`")
-            }
+    let example = |(task, lines): (String, Vec<&str>)| Example {
+        task,
+        steps: lines.iter().map(|line| line.trim().into()).collect(),
+    };
+    Ok(sections(text)?.into_iter().map(example).collect())
+}
+
+/// Each line `Task: <name>` of a file of examples, as the name and the lines that follow it.
+pub(super) fn sections(text: &str) -> Result<Vec<(String, Vec<&str>)>> {
+    let mut sections: Vec<(String, Vec<&str>)> = Vec::new();
+    for (number, line) in (1..).zip(text.lines()) {
+        let heading = line.split_once(':');
+        let task = heading.filter(|(label, _)| label.trim().eq_ignore_ascii_case("task"));
+        match (task, sections.last_mut()) {
+            _ if line.trim().is_empty() => {}
+            (Some((_, task)), _) => sections.push((task.trim().into(), Vec::new())),
+            (None, Some((_, lines))) => lines.push(line),
+            (None, None) => bail!("line {number}: an example starts with `Task: <name>`"),
         }
     }
-    Ok(examples)
+    Ok(sections)
 }

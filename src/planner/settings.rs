@@ -3,8 +3,6 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::lm::Sampling;
-
 /// Far past any context, and low enough that a planner which never stops is stopped soon.
 const MAX_STEPS: usize = 1000;
 
@@ -51,6 +49,10 @@ pub struct Settings {
     /// A part of `outcome-tree` to leave out, to see what it is worth
     #[arg(long, value_name = "PART", value_enum, default_value_t = DEFAULT.without)]
     pub without: Lever,
+    /// Let the solver add the steps that each action of `tree` or a baseline needs; the results say so
+    #[arg(long)]
+    #[serde(default)]
+    pub solver_steps: bool,
     /// Decisions with no progress that make a stall
     #[arg(long, value_name = "K", default_value_t = DEFAULT.stall)]
     pub stall: usize,
@@ -73,6 +75,7 @@ const DEFAULT: Settings = Settings {
     language: Language::Scored,
     alpha: 0.5,
     without: Lever::Nothing,
+    solver_steps: false,
     stall: 10,
     discoveries: false,
 };
@@ -116,13 +119,15 @@ pub enum Language {
 #[serde(rename_all = "kebab-case")]
 pub enum Lever {
     Nothing,
-    /// The steps that the action table fills in
+    /// The steps that the solver puts before the last
     Mechanics,
-    /// The samples that are written as steps
+    /// Only in stored runs
+    #[value(hide = true)]
     Steps,
-    /// The samples that are written as facts
+    /// Only in stored runs
+    #[value(hide = true)]
     Facts,
-    /// Asking the model for other names of a thing
+    /// Asking the model which of the world's things a noun means
     Names,
     /// Asking the model where to look first
     Places,
@@ -150,6 +155,10 @@ impl Settings {
             (0.0..=1.0).contains(&alpha),
             "alpha must be from 0 to 1, not {alpha}"
         );
+        ensure!(
+            !matches!(self.without, Lever::Steps | Lever::Facts),
+            "`outcome-tree` writes goal programs, so it has no steps or facts to go without; remove that value"
+        );
         ensure!(self.stall > 0, "a stall takes at least 1 decision");
         ensure!(
             (1..=MAX_STEPS).contains(&max_steps),
@@ -159,33 +168,7 @@ impl Settings {
             max_corrections <= MAX_STEPS,
             "the most corrections must be at most {MAX_STEPS}, not {max_corrections}"
         );
-        Sampling {
-            temperature: self.outcome_temperature,
-            ..self.sampling()
-        }
-        .validate()?;
-        self.sampling().validate()
-    }
-
-    pub(super) fn uses(&self, lever: Lever) -> bool {
-        self.without != lever
-    }
-
-    /// Plan sampling, but for its seed, grammar and stop strings.
-    pub(super) fn sampling(&self) -> Sampling {
-        let Self {
-            samples,
-            temperature,
-            top_p,
-            max_tokens,
-            ..
-        } = *self;
-        Sampling {
-            streams: 0..samples,
-            temperature,
-            top_p,
-            max_tokens,
-            ..Sampling::default()
-        }
+        self.draws().at(self.outcome_temperature).validate()?;
+        self.draws().at(self.temperature).validate()
     }
 }

@@ -1,6 +1,6 @@
 //! Stall detection (Xu et al., ACM MM 2026, equation 15).
 
-use super::{Agent, Settings};
+use super::Agent;
 
 /// Counts the decisions since the progress state last changed.
 pub struct Stall {
@@ -10,10 +10,6 @@ pub struct Stall {
 }
 
 impl Stall {
-    pub fn new(settings: &Settings, agent: &Agent) -> Self {
-        Self::counting(settings.discoveries, agent)
-    }
-
     /// With `discoveries`, seeing something new is progress too.
     pub fn counting(discoveries: bool, agent: &Agent) -> Self {
         let mut stall = Self {

@@ -7,9 +7,12 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::brief::Brief;
+use super::outcome::Assistant;
+use super::recipe::{TreeRecipe, Weighing};
 use super::{
     ActionTree, Agent, Child, END, Ending, Event, Move, NodeId, Plan, Planner, best, grammar,
 };
+use super::{best_first, deciding};
 use crate::lm::{Sample, Sampling};
 use crate::world::Action;
 
@@ -25,12 +28,10 @@ pub struct Fork<'a> {
     pub failures: &'a [Value],
 }
 
-/// The children's weights, which sum to 1: one list for each order that they were shown in.
-pub type Weigh = fn(&Brief, &Fork, &mut Agent) -> Result<Vec<Vec<f64>>>;
-
 pub struct TreePlanner<'a> {
     brief: Brief<'a>,
-    weigh: Weigh,
+    assistant: Assistant,
+    recipe: TreeRecipe,
     tree: ActionTree,
     /// From the root to where the agent stands.
     path: Vec<NodeId>,
@@ -43,11 +44,12 @@ pub struct TreePlanner<'a> {
 
 impl<'a> TreePlanner<'a> {
     /// Samples the plans and merges them into the action tree.
-    pub fn sample(brief: Brief<'a>, weigh: Weigh, agent: &mut Agent) -> Result<Self> {
+    pub fn sample(brief: Brief<'a>, recipe: TreeRecipe, agent: &mut Agent) -> Result<Self> {
         let (tree, failures) = (ActionTree::new([]), HashMap::new());
         let mut planner = Self {
+            assistant: Assistant::new(recipe.help, agent)?,
             brief,
-            weigh,
+            recipe,
             tree,
             path: Vec::new(),
             base: 0,
@@ -72,9 +74,9 @@ impl<'a> TreePlanner<'a> {
         let done = &history[self.untold..];
         let sampling = Sampling {
             seed: brief.task.seed,
-            grammar: brief.settings.grammar.then(|| grammar(agent.schema())),
+            grammar: self.recipe.grammar.then(|| grammar(agent.schema())),
             stop: vec![END.into(), "\n\n".into()],
-            ..brief.settings.sampling()
+            ..self.recipe.draws.at(self.recipe.temperature)
         };
         let samples = brief.sample(
             agent,
@@ -119,7 +121,13 @@ impl<'a> TreePlanner<'a> {
             lines: children.iter().map(|(next, _)| next.to_string()).collect(),
             failures: self.failures.get(&node).map_or(&[], Vec::as_slice),
         };
-        let orders = (self.weigh)(&self.brief, &fork, agent)?;
+        // The children's weights sum to 1. There is one list for each order that they were shown in.
+        let orders = match self.recipe.weighing {
+            Weighing::Deciding { decide } => deciding::weigh(&self.brief, decide, &fork, agent)?,
+            Weighing::BestFirst(guidance) => {
+                vec![best_first::weigh(&self.brief, guidance, &fork, agent)?]
+            }
+        };
         let mean = |child: usize| {
             orders.iter().map(|weights| weights[child]).sum::<f64>() / orders.len() as f64
         };
@@ -157,11 +165,8 @@ impl<'a> TreePlanner<'a> {
         };
         self.failures.entry(fork).or_default().push(failure);
         self.path.retain(|&node| self.tree.is_valid(node));
-        (!agent.correct(
-            self.base + self.path.len(),
-            self.brief.settings.max_corrections,
-        ))
-        .then_some(Ending::OutOfCorrections)
+        (!agent.correct(self.base + self.path.len(), self.recipe.max_corrections))
+            .then_some(Ending::OutOfCorrections)
     }
 }
 
@@ -171,7 +176,7 @@ impl Planner for TreePlanner<'_> {
             None if self.path.is_empty() => Some(Ending::OutOfPlans),
             None => Some(Ending::CutOff),
             Some((Move::End, _)) => Some(Ending::Finished),
-            Some((Move::Act(action), node)) => match agent.act(&action) {
+            Some((Move::Act(action), node)) => match self.assistant.act(&action, agent)? {
                 Ok(()) => {
                     self.path.push(node);
                     None
@@ -187,7 +192,7 @@ impl Planner for TreePlanner<'_> {
         if ending.is_none() || agent.is_over() || agent.menu().is_err() {
             return Ok(ending);
         }
-        if !agent.correct(agent.steps().count(), self.brief.settings.max_corrections) {
+        if !agent.correct(agent.steps().count(), self.recipe.max_corrections) {
             return Ok(Some(Ending::OutOfCorrections));
         }
         self.brief.task.reseed();

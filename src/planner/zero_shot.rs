@@ -9,6 +9,8 @@ use serde_json::json;
 
 use super::brief::Brief;
 use super::english::say;
+use super::outcome::Assistant;
+use super::recipe::ZeroShotRecipe;
 use super::similar::rank;
 use super::{Agent, Ending, Planner};
 use crate::lm::{Embedder, Sampling};
@@ -24,12 +26,13 @@ const CLASSES: usize = 3;
 const LEAST_SIMILARITY: f32 = 0.5;
 
 pub struct ZeroShot {
+    assistant: Assistant,
     plan: vec::IntoIter<Action>,
     ending: Ending,
 }
 
 impl ZeroShot {
-    pub fn write(brief: &Brief, agent: &mut Agent) -> Result<Self> {
+    pub fn write(brief: &Brief, recipe: ZeroShotRecipe, agent: &mut Agent) -> Result<Self> {
         let (embedder, schema) = (brief.tools.embedder()?, agent.schema().clone());
         let english = |plan: &[Action]| {
             plan.iter()
@@ -56,11 +59,12 @@ impl ZeroShot {
             match translate(&line, &schema, embedder)? {
                 None if plan.is_empty() => break Ending::OutOfPlans,
                 None => break Ending::Finished,
-                Some(_) if plan.len() == brief.settings.max_steps => break Ending::CutOff,
+                Some(_) if plan.len() == recipe.max_steps => break Ending::CutOff,
                 Some(action) => plan.push(action),
             }
         };
         Ok(Self {
+            assistant: Assistant::new(recipe.help, agent)?,
             plan: plan.into_iter(),
             ending,
         })
@@ -113,9 +117,7 @@ impl Planner for ZeroShot {
         let Some(action) = self.plan.next() else {
             return Ok(Some(self.ending));
         };
-        Ok(agent
-            .act(&action)
-            .is_err()
-            .then_some(Ending::OutOfCorrections))
+        let outcome = self.assistant.act(&action, agent)?;
+        Ok(outcome.is_err().then_some(Ending::OutOfCorrections))
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Recovery<'a> {
             .context("there is no policy")?;
         Ok(Self {
             random: ChaCha8Rng::seed_from_u64(task.seed),
-            stall: Stall::new(planning, agent),
+            stall: Stall::counting(planning.stalling().discoveries, agent),
             tried: vec![current],
             planner: None,
             checkpoint: None,
@@ -150,7 +150,7 @@ impl Planner for Recovery<'_> {
         let patience = if proposal.is_some() {
             self.settings.driver_stall
         } else {
-            self.planning.stall
+            self.planning.stalling().stall
         };
         let is_spent = matches!(ending, Some(Ending::OutOfPlans | Ending::CutOff));
         if agent.is_over() || !(is_spent || ending.is_none() && self.stall.idle >= patience) {
@@ -165,7 +165,12 @@ impl Planner for Recovery<'_> {
         }
         // No clock bounds a method that plans ahead, so each fresh start costs it a correction.
         let is_bounded = self.method.picks_from_menu() && !is_spent;
-        if !is_bounded && !agent.correct(agent.steps().count(), self.planning.max_corrections) {
+        if !is_bounded
+            && !agent.correct(
+                agent.steps().count(),
+                self.planning.stalling().max_corrections,
+            )
+        {
             return Ok(Some(Ending::OutOfCorrections));
         }
         self.switch(agent, clock)?;

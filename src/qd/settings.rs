@@ -71,19 +71,6 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The names of those that a result depends on.
-    pub const READS: [&str; 9] = [
-        "recover",
-        "switch",
-        "rollback",
-        "policies",
-        "quality_floor",
-        "driver_stall",
-        "takeover",
-        "stall",
-        "discoveries",
-    ];
-
     pub fn validate(&self) -> Result<()> {
         let floor = self.quality_floor;
         ensure!(

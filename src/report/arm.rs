@@ -16,11 +16,12 @@ use crate::text;
 use crate::world::Measures;
 
 /// Conditions that flatter a result. A row always names those that are not at their default.
-const MODES: [&str; 5] = [
+const MODES: [&str; 6] = [
     "recover",
     "protocol",
     "gold_plan",
     "show_goals",
+    "solver_steps",
     "keep_examples",
 ];
 

@@ -7,6 +7,10 @@ mod menu;
 pub mod transport;
 pub mod virtualhome;
 
+use std::sync::Arc;
+
+use crate::domain::{Domain, Knowledge, ThingId};
+
 pub use action::{Action, Line, Object, ParseError, class_name};
 pub use measures::{Measures, Split};
 pub use menu::{Entry, Menu};
@@ -34,14 +38,9 @@ pub trait Environment {
         Vec::new()
     }
 
-    /// Whether the object at this position of a verb can be of this class, whatever the state of the world.
-    fn affords(&self, _verb: &str, _position: usize, _class: &str) -> bool {
-        true
-    }
-
-    /// What the agent, knowing its own skills and what it sees, must do before an action.
-    fn need(&mut self, _action: &Action) -> Need {
-        Need::Nothing
+    /// The world's description of itself, if it has one. The solver needs it.
+    fn described(&mut self) -> Option<&mut dyn Described> {
+        None
     }
 
     /// Whether an action would now be taken to learn something.
@@ -75,15 +74,18 @@ pub trait Environment {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Need {
-    /// As far as the agent can tell, the action will work.
-    Nothing,
-    First(Action),
-    /// What the action is for is already true.
-    Met,
-    /// Nothing that the agent can do will make it work.
-    Never(Failure),
+/// A world that says what its actions need and do, and what the agent knows of it.
+pub trait Described {
+    fn domain(&self) -> Arc<Domain>;
+
+    /// What the agent has seen, and nothing else.
+    fn knowledge(&self) -> Knowledge;
+
+    /// An action on things of the knowledge. There is none on a thing that is only supposed.
+    fn action(&mut self, verb: &str, things: &[ThingId]) -> Option<Action>;
+
+    /// The thing that a name has been tied to.
+    fn thing(&self, object: &Object) -> Option<ThingId>;
 }
 
 /// What the agent sees of an object.
@@ -134,17 +136,4 @@ pub struct Verb {
     pub hint: Option<String>,
     /// The step in English, with `{}` for each object: `put {} on {}`.
     pub english: String,
-    /// For the verbs that a task can be about.
-    pub effect: Option<Effect>,
-}
-
-/// What is true after a verb.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
-pub struct Effect {
-    /// With `{}` for each object: `{}: on the {}`.
-    pub english: String,
-    /// The question that it answers, with `{}` if that is one about its first object: `where {} is`.
-    pub settles: String,
-    /// Bringing it about spoils no effect of a lower order.
-    pub order: u8,
 }

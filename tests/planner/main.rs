@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 use tree_planner::lm::{Embedder, LanguageModel, Message, Prompt, Sample, Sampling, Tokens};
-use tree_planner::planner::{Agent, Ending, Event, Method, Prompts, Settings, Task, Tools};
+use tree_planner::planner::{Agent, Ending, Event, Memory, Method, Prompts, Settings, Task, Tools};
 use tree_planner::world::virtualhome::{Graph, Household};
 
 const HOUSE: &str = r#"
@@ -25,22 +25,12 @@ bedroom = ["bed"]
 "#;
 
 /// Answers each call for samples with the next of its replies, which are cut off if they have the verb More.
-/// It has one other name for any thing. In scoring, it prefers the first choice that is not the lamp.
+/// In scoring, it prefers the first choice that is not the lamp, and denies that a cup is what was asked for.
 #[derive(Default)]
 struct Scripted(Mutex<VecDeque<Vec<String>>>);
 
 impl LanguageModel for Scripted {
-    fn sample(&self, prompt: &Prompt, _: &Sampling) -> Result<Vec<Sample>> {
-        if prompt.text.contains("other everyday names") {
-            return Ok(vec![sample(
-                if prompt.text.ends_with("basin:") {
-                    " sink\n"
-                } else {
-                    " thing\n"
-                },
-                true,
-            )]);
-        }
+    fn sample(&self, _: &Prompt, _: &Sampling) -> Result<Vec<Sample>> {
         let texts = self
             .0
             .lock()
@@ -53,7 +43,10 @@ impl LanguageModel for Scripted {
             .collect())
     }
 
-    fn score(&self, _: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
+    fn score(&self, prompt: &Prompt, choices: &[String]) -> Result<Vec<f64>> {
+        if prompt.text.ends_with("got cup:") {
+            return Ok(vec![-2.0, 0.0]);
+        }
         let score = |(rank, choice): (i32, &String)| {
             if choice.contains("lamp") {
                 -9.0
@@ -107,8 +100,10 @@ impl Embedder for Scripted {
     }
 }
 
-/// Each line is drawn with a log-probability of -1, or -0.1 if it names the lamp.
+/// Each line is drawn with a log-probability of -1, or -0.1 if it names the lamp. A text may end with the
+/// log-probability of the whole, as in ` #-3`.
 fn sample(text: &str, finished: bool) -> Sample {
+    let (text, logprob) = text.split_once(" #-").unwrap_or((text, "0"));
     let draws = text.split_inclusive('\n').scan(0, |end, line| {
         Some((
             std::mem::replace(end, *end + line.len()),
@@ -118,6 +113,7 @@ fn sample(text: &str, finished: bool) -> Sample {
     Sample {
         text: text.into(),
         finished,
+        logprob: -logprob.parse::<f64>().unwrap(),
         draws: draws.collect(),
         ..Sample::default()
     }
@@ -175,20 +171,36 @@ fn play_in(
     settings: &Settings,
     replies: Vec<Vec<String>>,
 ) -> Played {
+    play_tasks(house, std::slice::from_ref(task), method, settings, replies)
+}
+
+/// Plays tasks in a row, and tells of the last.
+fn play_tasks(
+    house: &str,
+    tasks: &[Task],
+    method: Method,
+    settings: &Settings,
+    replies: Vec<Vec<String>>,
+) -> Played {
     let model = Scripted(Mutex::new(replies.into()));
     let tools = Tools {
         model: &model,
         prompts: &Prompts::load(None).unwrap(),
         embedder: Some(&model),
     };
-    let (mut world, mut events) = (household(house), Vec::new());
-    let mut listener = |event| events.push(event);
-    let agent = &mut Agent::new(&mut world, &mut listener);
-    let ending = method
-        .start(tools, settings, task, agent)
-        .unwrap()
-        .run(agent)
-        .unwrap();
+    let mut world = household(house);
+    let mut memory = Memory::default();
+    let mut play = |task: &Task| {
+        let mut events = Vec::new();
+        let mut listener = |event| events.push(event);
+        let mut agent = Agent::new(&mut world, &mut listener);
+        agent.memory = memory.clone();
+        let mut planner = method.start(tools, settings, task, &mut agent).unwrap();
+        let ending = planner.run(&mut agent).unwrap();
+        memory = agent.memory;
+        (ending, events)
+    };
+    let (ending, events) = tasks.iter().map(&mut play).collect_vec().pop().unwrap();
 
     let short = |action: &str| {
         action

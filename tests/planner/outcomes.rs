@@ -1,237 +1,403 @@
-//! `outcome-tree`: from what the model says to what the agent does.
+//! `outcome-tree`: from the program that the model writes to what the agent does and says.
 
-use tree_planner::planner::{Ending, Lever, Method, Settings, Task};
+use tree_planner::planner::{Ending, Event, Lever, Method, Outcome, Settings, Status, Task};
 
-use super::{Played, play_in};
+use super::{Played, play_in, play_tasks};
 
 const HOUSE: &str = r#"
 start = "kitchen"
 closed_doors = [["kitchen", "study"]]
 doors = [["kitchen", "bathroom"]]
 [rooms]
-kitchen = ["table", "2 cup on table", "sink", "fridge is on", "milk in fridge", "light", "chair", "visitor", "cat"]
-bathroom = ["sink is dirty", "soap on sink", "light is on", "toaster is unplugged"]
-study = ["painting"]
+kitchen = [
+    "table", "2 cup on table", "pen on table", "sink", "fridge", "milk in fridge", "3 egg in fridge", "light is on",
+    "chair", "oven is on", "tray", "bed_2", "bed_3",
+]
+bathroom = ["sink is dirty", "soap on sink", "light is on", "toaster is unplugged", "shelf"]
+study = ["desk", "light is on", "knife on desk", "bread on desk"]
 [classes]
-visitor = "person"
-cat = "lookable"
-fridge = "can_open has_switch"
+bed_2 = "surfaces lieable"
+bed_3 = "surfaces lieable"
 "#;
 
-/// Each list is a sample, with `;` between its lines. Those with a colon are facts, and the others steps.
-fn play(task: &str, lists: &[&str]) -> Played {
-    let samples = lists
-        .iter()
-        .map(|list| format!("{}\n[End]", list.replace("; ", "\n")));
-    let (facts, steps): (Vec<_>, Vec<_>) = samples.partition(|sample| sample.contains(':'));
-    let without = match (steps.is_empty(), facts.is_empty()) {
-        (true, _) => Lever::Steps,
-        (_, true) => Lever::Facts,
-        _ => Lever::Nothing,
-    };
-    let settings = Settings {
-        samples: lists.len(),
-        without,
-        ..Settings::default()
-    };
-    let replies = [steps, facts]
-        .into_iter()
-        .filter(|samples| !samples.is_empty());
+/// Each list of replies answers one call to the model.
+fn play(replies: &[&[&str]]) -> Played {
+    let texts = |texts: &&[&str]| texts.iter().map(|&text| text.into()).collect();
+    let replies = replies.iter().map(texts).collect();
     play_in(
         HOUSE,
-        &Task::new(task),
+        &Task::new("A task about a guitar and a pie"),
         Method::OutcomeTree,
-        &settings,
-        replies.collect(),
+        &Settings::default(),
+        replies,
     )
 }
 
+/// The model writes one program.
+fn run(program: &str) -> Played {
+    play(&[&[program]])
+}
+
+/// The same, for several tasks in a row. The story is that of the last.
+fn run_each(programs: &[&str]) -> Played {
+    let tasks = vec![Task::new("A task"); programs.len()];
+    let replies = programs
+        .iter()
+        .map(|&program| vec![program.into()])
+        .collect();
+    play_tasks(
+        HOUSE,
+        &tasks,
+        Method::OutcomeTree,
+        &Settings::default(),
+        replies,
+    )
+}
+
+impl Played {
+    fn outcomes(&self) -> &[Outcome] {
+        match self.events.last() {
+            Some(Event::Concluded { outcomes }) => outcomes,
+            other => panic!("the record ends with {other:?}"),
+        }
+    }
+
+    fn statuses(&self) -> Vec<Status> {
+        self.outcomes()
+            .iter()
+            .map(|outcome| outcome.status)
+            .collect()
+    }
+
+    /// The story without going from place to place.
+    fn deeds(&self) -> String {
+        let steps = self.story.split("; ");
+        let deeds = steps.filter(|step| !step.starts_with("Walk") && !step.starts_with("Find"));
+        deeds.collect::<Vec<_>>().join("; ")
+    }
+
+    fn answer(&self) -> &str {
+        let answer = self.events.iter().find_map(|event| match event {
+            Event::Answered { answer } => Some(answer),
+            _ => None,
+        });
+        answer.expect("there is an answer")
+    }
+}
+
 #[track_caller]
-fn check(task: &str, lists: &[&str], story: &str) {
-    assert_eq!(play(task, lists).outcome(), (Ending::Finished, story));
-}
-
-#[test]
-fn the_action_table_supplies_the_steps() {
-    check(
-        "Toast",
-        &["toaster: switched on"],
-        "Walk bathroom; Walk toaster; PlugIn toaster; SwitchOn toaster",
-    );
-    check(
-        "Be polite",
-        &["kitchen visitor: greeted"],
-        "Walk visitor; Greet visitor",
-    );
-    check(
-        "Greet the guest",
-        &["greet the guest"],
-        "Walk bathroom; Walk visitor; Greet visitor",
-    );
-    check(
-        "Work",
-        &["study: you are there"],
-        "!Walk study; Walk door; Open door; Walk study",
-    );
-}
-
-#[test]
-fn a_hidden_thing_is_searched_for_and_its_container_left_as_it_was() {
-    let search = "!Walk milk; Walk fridge; SwitchOff fridge; Open fridge; Find milk; Grab milk; Close fridge; SwitchOn fridge";
-    check("Get milk", &["milk: in your hand"], search);
-}
-
-#[test]
-fn the_object_is_one_on_which_the_action_changes_something() {
-    check(
-        "Dark",
-        &["kitchen light: switched off"],
-        "Walk light; Walk light; SwitchOff light",
-    );
-    check(
-        "Move",
-        &["soap: on the kitchen sink"],
-        "Walk soap; Grab soap; Walk sink; PutBack soap sink",
-    );
-    check(
-        "Scrub",
-        &["kitchen sink: scrubbed"],
-        "Walk sink; Walk sink; Wash sink",
-    );
-    assert!(
-        play("Scrub", &["soap: scrubbed"])
-            .story
-            .ends_with("Wash soap")
-    );
-    let once = "Grab cup; Walk sink; PutBack cup sink";
-    check(
-        "Rinse two cups",
-        &["cups: in the kitchen sink"],
-        &format!("Walk cup; {once}; Walk cup; {once}"),
-    );
-    assert!(
-        play("Greet every visitor", &["visitor: greeted"])
-            .story
-            .matches("Greet")
-            .count()
-            == 1
-    );
-    let all = play("Rinse all the cups", &["cups: in the kitchen sink"]);
+fn check(program: &str, deeds: &str) {
+    let played = run(program);
     assert_eq!(
-        (all.ending, all.story.matches("PutBack").count()),
-        (Ending::Finished, 2)
+        (played.ending, played.deeds().as_str()),
+        (Ending::Finished, deeds),
+        "{:?}",
+        played.outcomes()
     );
 }
 
 #[test]
-fn votes_settle_clashes_and_sitting_comes_last() {
-    let lists = [
-        "chair: you sit on it; cup: in your hand",
-        "chair: you sit on it; cup: in your hand",
-        "cup: in the sink",
-    ];
-    assert!(
-        play("Rest", &lists)
-            .story
-            .starts_with("Walk cup; Grab cup; ")
-            && play("Rest", &lists).story.ends_with("; Sit chair")
-    );
-    assert!(!play("Rest", &lists).story.contains("sink"));
-    let lists = [
-        "soap: on the table",
-        "soap: on the table",
-        "soap: on the table",
-        "soap: on the chair",
-        "soap: on the chair",
-    ];
-    assert!(
-        play("Soap to chair", &lists).story.ends_with("chair")
-            && play("Move soap", &lists).story.ends_with("table")
-    );
+fn the_solver_supplies_the_steps() {
+    let story = "Walk bathroom; Walk toaster; PlugIn toaster; SwitchOn toaster";
+    assert_eq!(run("turn on toaster").outcome(), (Ending::Finished, story));
+    check("cut bread in study", "Open door; Grab knife; Cut bread");
+    check("sit on chair\npick up pen", "Sit chair; StandUp; Grab pen");
 }
 
 #[test]
-fn of_a_list_of_steps_only_what_lasts_is_brought_about() {
-    let steps = [
-        "go to the bathroom; open the fridge; pick up the cup from the table; put the cup in the basin",
-    ];
+fn what_was_opened_or_stopped_on_the_way_is_restored() {
     check(
-        "Put a cup in water",
-        &steps,
-        "Walk cup; Grab cup; Walk bathroom; Walk sink; PutIn cup sink",
+        "pick up milk in fridge",
+        "Open fridge; Grab milk; Close fridge",
     );
     check(
-        "Dark",
-        &["switch off the light in the bathroom"],
-        "Walk bathroom; Walk light; SwitchOff light",
+        "put pen into oven",
+        "Grab pen; SwitchOff oven; Open oven; PutIn pen oven; Close oven; SwitchOn oven",
+    );
+    check("open fridge\npick up milk", "Open fridge; Grab milk");
+    check("open oven", "SwitchOff oven; Open oven");
+}
+
+#[test]
+fn a_search_does_not_stop_a_running_machine() {
+    check(
+        "pick up bread",
+        "Open fridge; Close fridge; Open door; Grab bread",
     );
 }
 
 #[test]
-fn steps_and_facts_vote_together() {
-    let lists = [
-        "pick up the soap",
-        "put the soap on the chair",
-        "soap: on the chair",
-        "soap: on the table",
-    ];
-    assert!(
-        play("Move the soap", &lists)
-            .story
-            .ends_with("PutBack soap chair")
+fn counts_say_how_many_things() {
+    let egg = "Grab egg; PutBack egg tray";
+    check(
+        "open fridge\nput 2 egg onto tray",
+        &format!("Open fridge; {egg}; {egg}"),
     );
-}
-
-#[test]
-fn a_task_about_what_the_house_lacks_is_refused() {
     assert_eq!(
-        play("Wash the zebra", &["zebra: clean; soap: in your hand"]).outcome(),
-        (Ending::Refused, "")
+        run("open fridge\nput all egg in fridge onto tray")
+            .deeds()
+            .matches(egg)
+            .count(),
+        3
     );
-    let lists = [
-        "pick up the cup; put the cup in the zeppelin",
-        "cup: in the zeppelin",
-    ];
+    let short = run("put 3 cup on table onto tray");
+    assert_eq!(short.ending, Ending::Incomplete);
     assert_eq!(
-        play("Put the cup in the zeppelin", &lists).outcome(),
-        (Ending::Refused, "")
-    );
-    assert!(
-        play(
-            "Wash the zebra and the chair",
-            &["zebra: clean; chair: clean"]
-        )
-        .story
-        .ends_with("Wash chair")
-    );
-    assert!(
-        play(
-            "Wake me and open the fridge",
-            &["wake me up; open the fridge door"]
-        )
-        .story
-        .contains("Open fridge")
-    );
-    assert!(
-        play("Feed the cat", &["cat: fed"])
-            .story
-            .ends_with("Walk cat")
+        short.outcomes()[0].to_string(),
+        "absent: put 3 cup on table onto tray (found only 2 of the 3)"
     );
 }
 
 #[test]
-fn what_is_true_already_is_neither_undone_nor_done_elsewhere() {
+fn a_count_asks_for_another_thing_and_a_bare_noun_for_the_same() {
+    let second_cup = |program| {
+        let is_about_it = |event: &Event| matches!(event, Event::Step { action, .. } if action.contains("<cup> (2)"));
+        run(program).events.iter().any(is_about_it)
+    };
+    assert!(second_cup("put 1 cup onto tray\nput 1 cup onto chair"));
+    assert!(second_cup("put cup onto tray\nput other cup onto chair"));
+    assert!(!second_cup("put cup onto tray\nput cup onto chair"));
+}
+
+#[test]
+fn things_are_picked_by_place_room_state_and_digits() {
     check(
-        "Turn off the kitchen light",
-        &["kitchen light: switched off"],
-        "",
+        "put thing on sink onto bed 3",
+        "Grab soap; PutBack soap bed_3",
     );
-    let lists = [
-        "fridge: closed",
-        "fridge: closed",
-        "fridge: closed",
-        "fridge: open",
-        "fridge: open",
+    check(
+        "put all thing on table except cup onto tray",
+        "Grab pen; PutBack pen tray",
+    );
+    assert_eq!(
+        run("clean sink").story,
+        "Walk bathroom; Walk sink; Wash sink"
+    );
+    assert_eq!(
+        run("turn off bathroom light").story,
+        "Walk bathroom; Walk light; SwitchOff light"
+    );
+    check("put pen into bathroom", "Grab pen; PutBack pen shelf");
+}
+
+#[test]
+fn a_line_is_split_as_it_is_meant() {
+    assert!(
+        run("put the pen in the sink in the bathroom")
+            .story
+            .ends_with("Walk sink; PutIn pen sink")
+    );
+    check(
+        "put thing on sink in fridge",
+        "Grab soap; Open fridge; PutIn soap fridge; Close fridge",
+    );
+    check(
+        "put all things from table onto tray except cups",
+        "Grab pen; PutBack pen tray",
+    );
+    check("pick up pen\nput it on tray", "Grab pen; PutBack pen tray");
+    check(
+        "move all cups from table to tray",
+        "Grab cup; PutBack cup tray; Grab cup; PutBack cup tray",
+    );
+    assert_eq!(run("pick up it").statuses(), [Status::NotUnderstood]);
+}
+
+#[test]
+fn exceptions_and_bans_are_kept() {
+    let lights = "SwitchOff light; Open door; SwitchOff light";
+    check("turn off all light except light in kitchen", lights);
+    check(
+        "turn off all light\nnever turn off light in kitchen",
+        lights,
+    );
+    let banned = run("never open fridge\npick up milk in fridge");
+    assert_eq!(banned.ending, Ending::Refused);
+    assert!(!banned.story.contains("fridge"));
+}
+
+#[test]
+fn a_condition_takes_one_branch() {
+    let branches = ":\n    pick up pen\nelse:\n    pick up cup";
+    check(&format!("if oven is on{branches}"), "Grab pen");
+    check(&format!("unless oven is on{branches}"), "Grab cup");
+    check(
+        &format!("if there is cup in fridge{branches}"),
+        "Open fridge; Close fridge; Open door; Grab cup",
+    );
+    check("if fridge is open:\n    pick up pen", "");
+}
+
+#[test]
+fn a_question_is_answered_and_moves_nothing() {
+    let answers = [
+        (
+            "tell where soap is",
+            "The soap is on the sink in the bathroom.",
+        ),
+        (
+            "tell where milk in fridge is",
+            "The milk is in the fridge in the kitchen.",
+        ),
+        ("tell how many eggs there are in fridge", "3."),
+        ("tell whether toaster is on", "No."),
+        ("tell what is on table", "Found: cup (2), pen."),
+        ("tell which things are dirty", "Found: sink."),
     ];
-    assert!(!play("Keep the fridge shut", &lists).story.contains("Open"));
+    for (question, answer) in answers {
+        let played = run(question);
+        assert_eq!((played.ending, played.answer()), (Ending::Finished, answer));
+        assert!(!played.story.contains("Grab"));
+    }
+}
+
+#[test]
+fn a_hand_is_freed_on_a_table() {
+    check(
+        "pick up 2 cup\nopen fridge",
+        "Grab cup; Grab cup; PutBack cup table; Open fridge",
+    );
+    let overfull = run("open fridge\npick up 3 egg");
+    assert_eq!(overfull.statuses(), [Status::Met, Status::Failed]);
+}
+
+#[test]
+fn a_later_task_refers_to_the_last_and_knows_what_was_seen() {
+    let back = run_each(&["put 2 cup onto tray", "put cup back"]);
+    assert_eq!(
+        back.deeds(),
+        "Grab cup; PutBack cup table; Grab cup; PutBack cup table"
+    );
+    assert!(back.prompts[0].contains("put 2 cup onto tray"));
+    let again = run_each(&["tell where soap is", "go to kitchen", "pick up soap"]);
+    assert_eq!(again.story, "Walk soap; Grab soap");
+    assert_eq!(run("put cup back").statuses(), [Status::NotUnderstood]);
+}
+
+#[test]
+fn the_model_says_what_a_noun_means() {
+    let meant = play(&[&["pick up biro"], &["pen\""]]);
+    assert_eq!(meant.outcome(), (Ending::Finished, "Walk pen; Grab pen"));
+    let by_synonym = play(&[&["pick up biro"], &["cup\""], &[" ballpoint, pen"]]);
+    assert_eq!(by_synonym.deeds(), "Grab pen");
+    let several = play(&[&["turn off all appliance in kitchen"], &["oven, light\""]]);
+    assert_eq!(several.deeds(), "SwitchOff light; SwitchOff oven");
+}
+
+#[test]
+fn an_absent_thing_is_named_and_nothing_stands_in_for_it() {
+    let alone = play(&[&["pick up guitar", "pick up pen"], &["cup\""], &[" cup"]]);
+    assert_eq!(alone.outcome(), (Ending::Refused, ""));
+    assert_eq!(
+        alone.outcomes()[0].reason.as_deref(),
+        Some("there is no guitar here")
+    );
+    let partly = play(&[
+        &["put pie into oven\nturn off oven\npick up pen"],
+        &["cup\""],
+        &[" cup"],
+    ]);
+    assert_eq!(partly.outcome(), (Ending::Incomplete, "Walk pen; Grab pen"));
+    assert_eq!(
+        partly.statuses(),
+        [Status::Absent, Status::Failed, Status::Met]
+    );
+}
+
+#[test]
+fn an_absent_thing_that_the_model_thought_of_gives_way() {
+    let played = play(&[&["pick up crayon", "pick up pen"], &["cup\""], &[" cup"]]);
+    assert_eq!(played.outcome(), (Ending::Finished, "Walk pen; Grab pen"));
+}
+
+#[test]
+fn an_impossible_reading_gives_way_only_to_a_likely_one() {
+    let declined = play(&[&["put fridge onto table", "open fridge #-3"]]);
+    assert_eq!(declined.outcome(), (Ending::Refused, ""));
+    assert_eq!(
+        declined.outcomes()[0].reason.as_deref(),
+        Some("the fridge cannot be picked up")
+    );
+    assert_eq!(
+        play(&[&["open pen", "pick up pen #-0.5"]]).deeds(),
+        "Grab pen"
+    );
+    assert_eq!(run("close pen").statuses(), [Status::Impossible]);
+    assert_eq!(run("cannot fly").statuses(), [Status::Impossible]);
+    assert_eq!(run("do nothing").statuses(), [Status::NotUnderstood]);
+}
+
+#[test]
+fn programs_that_begin_alike_weigh_together() {
+    let programs = [
+        "pick up cup #-1",
+        "pick up pen\nsit on chair #-1.2",
+        "pick up pen\nopen fridge #-1.3",
+    ];
+    assert_eq!(play(&[&programs]).deeds(), "Grab pen; Sit chair");
+}
+
+#[test]
+fn a_guess_is_carried_out_only_if_the_user_agrees() {
+    let guessed = run("pick up pen #-9");
+    assert_eq!(
+        (guessed.outcome(), guessed.statuses()),
+        ((Ending::Refused, ""), vec![Status::NotUnderstood])
+    );
+    assert!(guessed.events.contains(&Event::Guessed {
+        program: "pick up pen".into()
+    }));
+    let agreed = Task {
+        program: Some("pick up pen".into()),
+        ..Task::new("A task")
+    };
+    let played = play_in(
+        HOUSE,
+        &agreed,
+        Method::OutcomeTree,
+        &Settings::default(),
+        Vec::new(),
+    );
+    assert_eq!(played.deeds(), "Grab pen");
+}
+
+#[test]
+fn a_failed_step_is_not_called_finished() {
+    let settings = Settings {
+        without: Lever::Mechanics,
+        ..Settings::default()
+    };
+    let replies = vec![vec!["pick up pen".into()]];
+    let played = play_in(
+        HOUSE,
+        &Task::new("A task"),
+        Method::OutcomeTree,
+        &settings,
+        replies,
+    );
+    assert_eq!(
+        (played.story.as_str(), played.statuses()),
+        ("!Grab pen", vec![Status::Failed])
+    );
+}
+
+#[test]
+fn other_methods_may_have_the_solvers_steps() {
+    let settings = Settings {
+        solver_steps: true,
+        samples: 1,
+        ..Settings::default()
+    };
+    let replies = vec![vec![super::script("PutIn pen fridge")]];
+    let played = play_in(
+        HOUSE,
+        &Task::new("A task"),
+        Method::Tree,
+        &settings,
+        replies,
+    );
+    assert_eq!(
+        (played.ending, played.deeds().as_str()),
+        (Ending::Finished, "Grab pen; Open fridge; PutIn pen fridge")
+    );
 }

@@ -22,7 +22,7 @@ const END: &str = "</s>";
 const TEXTS: [&str; 6] = [
     include_str!("../../../prompts/examples.txt"),
     include_str!("../../../prompts/opening.jinja"),
-    include_str!("../../../prompts/outcomes.jinja"),
+    include_str!("../../../prompts/programs.txt"),
     include_str!("../../../prompts/policies/transport.toml"),
     include_str!("../../../suites/classes.toml"),
     include_str!("../../../suites/household.toml"),

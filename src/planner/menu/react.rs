@@ -16,14 +16,17 @@ const LESSONS: usize = 3;
 pub struct React {
     /// `None` for plain ReAct.
     stall: Option<Stall>,
+    /// The decisions with no progress that make a stall.
+    patience: usize,
     lessons: Vec<String>,
     has_acted: bool,
 }
 
 impl React {
-    pub fn reflecting(stall: Stall) -> Self {
+    pub fn reflecting(stall: Stall, patience: usize) -> Self {
         Self {
             stall: Some(stall),
+            patience,
             ..Self::default()
         }
     }
@@ -33,7 +36,7 @@ impl Picker for React {
     fn pick<'m>(&mut self, turn: &'m Turn, agent: &mut Agent) -> Result<&'m Entry> {
         if let Some(stall) = self.stall.as_mut().filter(|_| self.has_acted) {
             stall.count(agent);
-            if stall.idle >= turn.brief.settings.stall {
+            if stall.idle >= self.patience {
                 stall.restart(agent);
                 agent.record(Event::Stalled {
                     clock: turn.menu.clock(),

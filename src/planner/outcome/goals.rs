@@ -2,166 +2,178 @@
 
 use std::vec;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::errand::{Effort, Errand, Memory, Stop, first};
+use super::actor::{Actor, Purpose};
+use super::assist::prepare;
+use super::phrase::Phrase;
+use super::verdict::{Attempt, Status, Stop};
+use crate::domain::{Knowledge, Literal, Solver, ThingId};
 use crate::planner::brief::Brief;
-use crate::planner::english::say;
-use crate::planner::similar::rank;
-use crate::planner::{Agent, Ending, Goals, Planner, Settings};
-use crate::world::{Action, Object};
-
-/// The most actions that the model chooses among.
-const CHOICES: usize = 8;
+use crate::planner::english::{fill, words};
+use crate::planner::{Agent, Ending, Goals, Planner, Solving};
+use crate::world::{Action, Verb};
 
 pub struct GoalPlanner<'a> {
-    /// `None` for the action table alone.
+    /// `None` for the solver alone.
     brief: Option<Brief<'a>>,
-    settings: &'a Settings,
-    memory: Memory,
-    /// Each goal as the actions that would meet it, the best first.
-    agenda: vec::IntoIter<Vec<Action>>,
+    actor: Actor<'a>,
+    /// The things that the goals are about.
+    things: Vec<ThingId>,
+    agenda: vec::IntoIter<Item>,
+    ending: Ending,
+}
+
+#[derive(Clone)]
+enum Item {
+    /// Makes a goal true, and keeps those before it.
+    Facts(Vec<Literal>),
+    /// Takes an action with one of these verbs.
+    Required(Vec<String>),
 }
 
 impl<'a> GoalPlanner<'a> {
     pub(in crate::planner) fn new(
         brief: Option<Brief<'a>>,
-        settings: &'a Settings,
+        solving: Solving,
         goals: &Goals,
         agent: &mut Agent,
     ) -> Result<Self> {
-        let verbs = agent.schema().verbs.clone();
-        let order = |action: &Action| {
-            let verb = verbs.iter().find(|verb| verb.name == action.verb);
-            verb.and_then(|verb| verb.effect.as_ref())
-                .map_or(u8::MAX, |effect| effect.order)
-        };
-        let facts = goals
-            .facts
-            .iter()
-            .sorted_by_key(|action| order(action))
-            .map(|action| vec![action.clone()])
+        let actor = Actor::new(brief.clone(), solving, agent)?;
+        let knowledge = agent.knowledge()?;
+        let solver = Solver::new(&actor.domain, &knowledge);
+        let mut things = Vec::new();
+        let mut facts = Vec::new();
+        let mut ending = Ending::Finished;
+        for action in &goals.facts {
+            let args = things_of(action, agent)?;
+            match solver.uses(&action.verb, &args).first() {
+                Some(step) => facts.extend(step.achieves.first().cloned()),
+                None => {
+                    agent.note(format!("gave up {action}: no steps lead there"));
+                    ending = Ending::Incomplete;
+                }
+            }
+            things.extend(args);
+        }
+        let facts = (1..=facts.len())
+            .map(|count| Item::Facts(facts[..count].into()))
             .collect_vec();
-        let required = goals
-            .actions
-            .iter()
-            .map(|verbs| candidates(verbs, goals, brief.as_ref(), agent));
+        let required = goals.actions.iter().cloned().map(Item::Required).collect();
         // A required action may need the facts, as sleeping needs lying, or spoil them, as walking to the cat does.
-        let agenda = [
-            facts.clone(),
-            required.try_collect()?,
-            if goals.actions.is_empty() {
-                Vec::new()
-            } else {
-                facts
-            },
-        ];
+        let again = facts.last().cloned().into_iter().collect();
         Ok(Self {
             brief,
-            settings,
-            memory: Memory::default(),
-            agenda: agenda.concat().into_iter(),
+            actor,
+            things: things.into_iter().unique().collect(),
+            agenda: [facts, required, again].concat().into_iter(),
+            ending,
         })
     }
 
-    /// What the action table reaches with no model at all.
-    pub fn without_model(settings: &'a Settings, goals: &Goals, agent: &mut Agent) -> Result<Self> {
-        Self::new(None, settings, goals, agent)
+    /// What the solver reaches with no model at all.
+    pub fn without_model(solving: Solving, goals: &Goals, agent: &mut Agent) -> Result<Self> {
+        Self::new(None, solving, goals, agent)
+    }
+
+    fn take_one_of(&mut self, verbs: &[String], agent: &mut Agent) -> Attempt {
+        for (verb, mut things) in self.candidates(verbs, agent)? {
+            for thing in &mut things {
+                *thing = self.real(*thing, agent)?;
+            }
+            if let Some(step) = prepare(&mut self.actor, &verb.name, &things, agent)?
+                && self.actor.take(&step, &agent.knowledge()?, agent)?
+            {
+                return Ok(());
+            }
+        }
+        Err(Status::Impossible.because(format!("nothing allows {}", verbs.join(" or "))))
+    }
+
+    /// Finds a thing for one that is only supposed.
+    fn real(&mut self, thing: ThingId, agent: &mut Agent) -> Attempt<ThingId> {
+        let knowledge = agent.knowledge()?;
+        if !knowledge.is_supposed(thing) {
+            return Ok(thing);
+        }
+        let phrase = Phrase::of_kind(&knowledge[thing].kind);
+        if phrase.things(&knowledge).is_empty() {
+            self.actor.find(&phrase, agent)?;
+        }
+        Ok(phrase.things(&agent.knowledge()?)[0])
+    }
+
+    /// Uses of the verbs, the likeliest first: on the goals' own things if they will do, and else on any kind.
+    fn candidates(&self, verbs: &[String], agent: &mut Agent) -> Result<Vec<(Verb, Vec<ThingId>)>> {
+        let knowledge = agent.knowledge()?;
+        let solver = Solver::new(&self.actor.domain, &knowledge);
+        let verbs = agent
+            .schema()
+            .verbs
+            .iter()
+            .filter(|verb| verbs.contains(&verb.name))
+            .cloned()
+            .collect_vec();
+        let uses_on = |things: &[ThingId]| {
+            let uses = verbs.iter().flat_map(|verb| {
+                let choices = things.iter().copied().permutations(verb.arity);
+                choices.map(move |args| (verb.clone(), args))
+            });
+            uses.filter(|(verb, args)| !solver.uses(&verb.name, args).is_empty())
+                .collect_vec()
+        };
+        let mut uses = uses_on(&self.things);
+        if uses.is_empty() {
+            uses = uses_on(
+                &knowledge
+                    .ids()
+                    .filter(|&thing| knowledge.is_supposed(thing))
+                    .collect_vec(),
+            );
+        }
+        let Some(brief) = self.brief.as_ref().filter(|_| uses.len() > 1) else {
+            return Ok(uses);
+        };
+        brief.rank(agent, "required", json!({}), uses, |(verb, things)| {
+            say(verb, things, &knowledge)
+        })
     }
 }
 
-/// Actions with one of the `verbs`: on the goals' own objects if they will do, and else on any in the house.
-fn candidates(
-    verbs: &[String],
-    goals: &Goals,
-    brief: Option<&Brief>,
-    agent: &mut Agent,
-) -> Result<Vec<Action>> {
-    let schema = agent.schema().clone();
-    let on = |objects: &[Object]| {
-        let verbs = schema
-            .verbs
-            .iter()
-            .filter(|verb| verbs.contains(&verb.name));
-        let actions = verbs.flat_map(|verb| {
-            let suited = (0..verb.arity).map(|at| {
-                objects
-                    .iter()
-                    .filter(|x| agent.affords(&verb.name, at, &x.class))
-                    .cloned()
-                    .collect_vec()
-            });
-            suited
-                .multi_cartesian_product()
-                .map(|args| Action {
-                    verb: verb.name.clone(),
-                    args,
-                })
-                .collect_vec()
-        });
-        actions
-            .filter(|action| action.args.iter().all_unique())
-            .collect_vec()
-    };
-    let mut actions = on(&goals
-        .facts
+fn things_of(action: &Action, agent: &mut Agent) -> Result<Vec<ThingId>> {
+    let world = agent.described()?;
+    let things = action.args.iter().map(|object| {
+        world
+            .thing(object)
+            .with_context(|| format!("{object} is unknown"))
+    });
+    things.collect()
+}
+
+fn say(verb: &Verb, things: &[ThingId], knowledge: &Knowledge) -> String {
+    let names = things
         .iter()
-        .flat_map(|action| action.args.clone())
-        .unique()
-        .collect_vec());
-    if actions.is_empty() {
-        let mut classes = schema.objects.iter().collect_vec();
-        if let Some(brief) = brief {
-            let ranked = rank(
-                brief.tools.embedder()?,
-                &brief.task.name,
-                classes,
-                ToString::to_string,
-            )?;
-            classes = ranked.into_iter().map(|(class, _)| class).collect();
-        }
-        let position = |action: &Action| {
-            action
-                .args
-                .iter()
-                .filter_map(|x| classes.iter().position(|class| **class == x.class))
-                .max()
-        };
-        actions = on(&classes.iter().map(|class| first(class)).collect_vec());
-        actions.sort_by_cached_key(position);
-    }
-    actions.truncate(CHOICES);
-    let Some(brief) = brief.filter(|_| actions.len() > 1) else {
-        return Ok(actions);
-    };
-    brief.rank(agent, "required", json!({}), actions, |action| {
-        format!(" {}.", say(action, &schema.verbs))
-    })
+        .map(|&thing| format!("the {}", words(&knowledge[thing].kind)));
+    format!(" {}.", fill(&verb.english, names))
 }
 
 impl Planner for GoalPlanner<'_> {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
-        let Some(actions) = self.agenda.next() else {
-            return Ok(Some(Ending::Finished));
+        let attempt = match self.agenda.next() {
+            Some(Item::Facts(facts)) => self.actor.pursue(&facts, Purpose::End, agent),
+            Some(Item::Required(verbs)) => self.take_one_of(&verbs, agent),
+            None => return Ok(Some(self.ending)),
         };
-        for action in actions {
-            let (brief, settings) = (self.brief.as_ref(), self.settings);
-            match (Errand {
-                brief,
-                settings,
-                agent,
-                memory: &mut self.memory,
-                effort: Effort::Thorough,
-            })
-            .carry_out(&action)
-            {
-                Ok(()) | Err(Stop::AlreadyTrue) => break,
-                Err(Stop::Impossible(reason)) => agent.note(format!("gave up {action}: {reason}")),
-                Err(Stop::OutOfCorrections) => return Ok(Some(Ending::OutOfCorrections)),
-                Err(Stop::Error(error)) => return Err(error),
+        match attempt {
+            Ok(()) | Err(Stop::Over) => {}
+            Err(Stop::Unmet(_, reason)) => {
+                agent.note(format!("gave up a goal: {reason}"));
+                self.ending = Ending::Incomplete;
             }
+            Err(Stop::OutOfCorrections(_)) => return Ok(Some(Ending::OutOfCorrections)),
+            Err(Stop::Error(error)) => return Err(error),
         }
         Ok(None)
     }

@@ -1,178 +1,209 @@
 //! `outcome-tree`. A small model knows what should be true once a task is done much better than how to get there.
-//! So it is asked only that, and where things are. The action table supplies the steps.
+//! So it writes a goal program, and a solver that knows no verb finds the steps from the world's own description.
 
+mod actor;
+mod assist;
+mod check;
 mod errand;
-mod fact;
+pub(super) mod examples;
 mod goals;
-mod language;
+mod memory;
 mod names;
-mod propose;
-mod task;
-mod verbs;
-mod vote;
+mod phrase;
+mod program;
+mod question;
+mod reading;
+mod search;
+mod verdict;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
-use anyhow::Result;
-use itertools::chain;
+use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::brief::Brief;
-use super::{Agent, Child, Ending, Event, Planner};
-use errand::{Effort, Errand, Memory, Stop};
-use fact::Outcome;
+use super::recipe::OutcomeRecipe;
+use super::{Agent, Ending, Event, Lever, Planner};
+use actor::Actor;
+pub(super) use assist::Assistant;
+use check::Checker;
+use errand::Errands;
+use examples::Example;
 pub use goals::GoalPlanner;
-use task::{ALL, Wording};
-
-/// How many of the other outcomes are tried, one by one, while nothing has been achieved.
-const RESERVES: usize = 3;
-
-/// An outcome as the ways to try it, the best first.
-type Ways = Vec<(Outcome, Effort)>;
+pub use memory::Memory;
+use program::{Call, Clause, Meaning};
+use reading::Reading;
+use verdict::{Attempt, Stop};
+pub use verdict::{Outcome, Status};
 
 pub struct OutcomePlanner<'a> {
-    brief: Brief<'a>,
-    task: Wording,
-    memory: Memory,
-    agenda: VecDeque<Ways>,
-    reserves: VecDeque<Ways>,
-    achieved: bool,
-    /// How the episode ends if there is nothing more to try.
-    ending: Ending,
+    checker: Checker<'a>,
+    errands: Errands<'a>,
+    agenda: VecDeque<Clause>,
+    outcomes: Vec<Outcome>,
+    /// For each kind of thing that clauses have put something on or in, whether any of them was met.
+    supplied: HashMap<String, bool>,
 }
 
 impl<'a> OutcomePlanner<'a> {
-    /// Samples lists of outcomes, and puts those that enough of them agree on in an order that can be carried out.
-    pub fn sample(brief: Brief<'a>, agent: &mut Agent) -> Result<Self> {
-        let task = Wording::new(&brief.task.name);
-        let (names, votes) = propose::propose(&brief, &task, agent)?;
-        let ending = if votes.is_some() {
-            Ending::OutOfPlans
-        } else {
-            Ending::Refused
+    /// Reads the task. Nothing moves yet.
+    pub(super) fn read(brief: Brief<'a>, recipe: OutcomeRecipe, agent: &mut Agent) -> Result<Self> {
+        let mut planner = Self {
+            checker: Checker::new(brief.clone(), recipe.solving, agent)?,
+            errands: Errands {
+                actor: Actor::new(Some(brief.clone()), recipe.solving, agent)?,
+                chooses: recipe.solving.uses(Lever::Choice),
+                placed: Default::default(),
+                has_served: false,
+                is_last: false,
+            },
+            agenda: VecDeque::new(),
+            outcomes: Vec::new(),
+            supplied: HashMap::new(),
         };
-        let (votes, samples) = (votes.unwrap_or_default(), brief.settings.samples);
-        let chosen = vote::choose(&votes, samples);
-        let ways = |index: usize| {
-            let (outcome, count) = votes[index].clone();
-            if 2 * count < votes[0].1 {
-                return vec![(outcome, Effort::GiveUp)];
-            }
-            // If every monitor is clean, the screen that is meant may be the computer.
-            let others = outcome
-                .things
-                .iter()
-                .take(1)
-                .flat_map(|thing| names.runners_up(&thing.class))
-                .map(|class| {
-                    let mut other = outcome.clone();
-                    other.things[0].class.clone_from(class);
-                    (other, Effort::GiveUp)
-                });
-            chain!(
-                [(outcome.clone(), Effort::Thorough)],
-                others,
-                [(outcome.clone(), Effort::Anyway)]
-            )
-            .collect()
-        };
-        // A fridge that should be closed, and is, is not opened for want of something to do.
-        let is_reserve = |index: &usize| {
-            let (outcome, count) = &votes[*index];
-            *count > 1
-                && !chosen.contains(index)
-                && !chosen.iter().any(|&other| votes[other].0.opposes(outcome))
-        };
-        let reserves = (0..votes.len())
-            .filter(is_reserve)
-            .take(RESERVES)
-            .map(ways)
-            .collect();
-        let agenda = chosen.iter().copied().map(ways).collect();
-        if !votes.is_empty() {
-            let child = |&(ref outcome, plans): &(Outcome, usize)| Child {
-                action: outcome.to_string(),
-                plans,
-                probability: plans as f64 / samples as f64,
-            };
-            agent.record(Event::Outcomes {
-                outcomes: votes.iter().map(child).collect(),
-                chosen,
-            });
+        for Example { task, program } in brief.tools.prompts.own_programs() {
+            program::parse(program, planner.checker.words())
+                .with_context(|| format!("the example \"{task}\""))?;
         }
-        Ok(Self {
-            brief,
-            task,
-            memory: Memory::default(),
-            agenda,
-            reserves,
-            achieved: false,
-            ending,
-        })
+        let task = &brief.task;
+        let reading = match &task.program {
+            Some(program) => Some(Reading::certain(program, &planner.checker)?),
+            None => reading::read(&brief, recipe, &mut planner.checker, agent)?,
+        };
+        match reading {
+            None => planner.decline(&task.name, "the model wrote no whole program"),
+            Some(reading) if reading.is_guess() => {
+                planner.decline(&task.name, "the best reading is only a guess");
+                agent.record(Event::Guessed {
+                    program: reading.text,
+                });
+            }
+            Some(reading) => {
+                agent.memory.begin(Example {
+                    task: task.name.clone(),
+                    program: reading.text,
+                });
+                planner.schedule(reading.clauses);
+            }
+        }
+        Ok(planner)
     }
 
-    /// How many objects the task wants an outcome for, and which of them this one is about.
-    fn tally(&self, outcome: &Outcome) -> Option<(usize, usize)> {
-        outcome
-            .things
-            .first()
-            .and_then(|thing| Some((self.task.count(&thing.class)?, thing.nth)))
+    fn decline(&mut self, task: &str, reason: &str) {
+        self.conclude(task, Status::NotUnderstood, Some(reason.into()));
+    }
+
+    fn conclude(&mut self, text: &str, status: Status, reason: Option<String>) {
+        let text = text.into();
+        self.outcomes.push(Outcome {
+            text,
+            status,
+            reason,
+        });
+    }
+
+    /// Puts clauses before those that are left. What must never happen comes first, wherever it is written.
+    fn schedule(&mut self, mut clauses: Vec<Clause>) {
+        clauses.sort_by_key(|clause| !matches!(clause.meaning, Meaning::Never(_)));
+        self.agenda = clauses.into_iter().chain(self.agenda.drain(..)).collect();
+    }
+
+    /// Returns what there is to say of a clause that is met.
+    fn carry_out(&mut self, clause: &mut Clause, agent: &mut Agent) -> Attempt<Option<String>> {
+        self.checker.check(clause, agent)?;
+        match &clause.meaning {
+            Meaning::Achieve(call) => {
+                self.require_earlier(call)?;
+                self.errands.achieve(call, agent)?;
+            }
+            Meaning::Never(call) => self.errands.actor.bans.push(call.clone()),
+            Meaning::MoveBack(phrase) => self.errands.move_back(phrase, agent)?,
+            Meaning::Ask(question) => {
+                let answer = self.errands.answer(question, agent)?;
+                self.errands.has_served = true;
+                agent.record(Event::Answered {
+                    answer: answer.clone(),
+                });
+                return Ok(Some(answer));
+            }
+            Meaning::If {
+                test,
+                then,
+                otherwise,
+            } => {
+                let holds = self.errands.test(test, agent)?;
+                self.schedule(if holds { then } else { otherwise }.clone());
+                return Ok(Some(if holds { "it is so" } else { "it is not so" }.into()));
+            }
+            Meaning::Cannot | Meaning::Unclear => unreachable!("the check turns these down"),
+        }
+        Ok(None)
+    }
+
+    /// An oven is not switched on for a pie that never went in.
+    fn require_earlier(&self, call: &Call) -> Attempt {
+        let mut kinds = call.args.iter().take(1).flat_map(|subject| &subject.kinds);
+        match kinds.find(|&kind| self.supplied.get(kind) == Some(&false)) {
+            Some(_) => Err(Status::Failed.because("it builds on a clause that was not met")),
+            None => Ok(()),
+        }
+    }
+
+    fn ending(&self) -> Ending {
+        if self.outcomes.iter().all(Outcome::is_met) {
+            Ending::Finished
+        } else if self.errands.has_served {
+            Ending::Incomplete
+        } else {
+            Ending::Refused
+        }
+    }
+
+    /// Gives up the clauses that are left, and puts all outcomes on record.
+    fn finish(&mut self, agent: &mut Agent) {
+        for clause in std::mem::take(&mut self.agenda) {
+            self.conclude(
+                &clause.text,
+                Status::Failed,
+                Some("it was not reached".into()),
+            );
+        }
+        let outcomes = self.outcomes.iter().dedup().cloned().collect();
+        agent.record(Event::Concluded { outcomes });
     }
 }
 
 impl Planner for OutcomePlanner<'_> {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
-        let next = self
-            .agenda
-            .pop_front()
-            .or_else(|| self.reserves.pop_front().filter(|_| !self.achieved));
-        let Some(ways) = next else {
-            return Ok(Some(self.ending));
+        let Some(mut clause) = self.agenda.pop_front() else {
+            if let Err(Stop::Error(error)) = self.errands.actor.tidy_up(agent) {
+                return Err(error);
+            }
+            self.finish(agent);
+            return Ok(Some(self.ending()));
         };
-        let mut notes = Vec::new();
-        for (mut outcome, effort) in ways {
-            let (brief, settings, tally) =
-                (Some(&self.brief), self.brief.settings, self.tally(&outcome));
-            match (Errand {
-                brief,
-                settings,
-                agent,
-                memory: &mut self.memory,
-                effort,
-            })
-            .bring_about(&outcome)
-            {
-                Ok(()) => {
-                    (self.achieved, self.ending) = (true, Ending::Finished);
-                    if tally.is_some_and(|(count, nth)| nth < count) && effort != Effort::Anyway {
-                        outcome.things[0].nth += 1;
-                        // What leaves no trace is done to those in sight: on a search, one could be met twice.
-                        let effort = if outcome.effect.order == u8::MAX {
-                            Effort::GiveUp
-                        } else {
-                            Effort::Thorough
-                        };
-                        self.agenda.push_front(vec![(outcome, effort)]);
-                    }
-                    return Ok(None);
-                }
-                Err(Stop::AlreadyTrue) => {
-                    notes.extend(match tally {
-                        Some((ALL, 2..)) => None,
-                        Some((count, nth @ 2..)) => {
-                            Some(format!("found only {} of the {count}", nth - 1))
-                        }
-                        _ => Some(format!("{outcome} already")),
-                    });
-                    self.ending = Ending::Finished;
-                }
-                Err(Stop::Impossible(reason)) => {
-                    notes.push(format!("gave up \"{outcome}\": {reason}"))
-                }
-                Err(Stop::OutOfCorrections) => return Ok(Some(Ending::OutOfCorrections)),
-                Err(Stop::Error(error)) => return Err(error),
+        self.errands.is_last = self.agenda.is_empty();
+        let attempt = self.carry_out(&mut clause, agent);
+        if let Meaning::Achieve(call) = &clause.meaning {
+            for kind in call.args.iter().skip(1).flat_map(|target| &target.kinds) {
+                *self.supplied.entry(kind.clone()).or_default() |= attempt.is_ok();
             }
         }
-        notes.into_iter().take(1).for_each(|note| agent.note(note));
-        Ok(None)
+        let (reason, ending) = match attempt {
+            Ok(remark) => {
+                self.conclude(&clause.text, Status::Met, remark);
+                return Ok(None);
+            }
+            Err(Stop::Unmet(status, reason)) => {
+                self.conclude(&clause.text, status, Some(reason));
+                return Ok(None);
+            }
+            Err(Stop::OutOfCorrections(reason)) => (reason, Ending::OutOfCorrections),
+            Err(Stop::Over) => ("the episode ended first".into(), Ending::Incomplete),
+            Err(Stop::Error(error)) => return Err(error),
+        };
+        self.conclude(&clause.text, Status::Failed, Some(reason));
+        self.finish(agent);
+        Ok(Some(ending))
     }
 }

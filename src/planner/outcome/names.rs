@@ -1,209 +1,160 @@
-//! From the model's names for things to the house's. BERT alone finds a `tap` nearest to a `fork`, so the model is asked
-//! for other names, and those are compared too.
+//! Which of the world's kinds a noun means, as `bin` means `trashcan` and `fruit` means several.
+//!
+//! A small model that may answer "none" does so far too often. So it must first propose names, and is then asked of
+//! each whether it is the very thing.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use anyhow::Result;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::fact::Thing;
-use super::language::Line;
-use crate::lm::Sampling;
+use super::phrase::{Phrase, stems};
+use crate::lm::{Sampling, probabilities};
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
-use crate::planner::similar::rank;
-use crate::planner::{Agent, Lever};
+use crate::planner::{Agent, Lever, Solving, any_of};
 
-/// A class less similar than this to a name is another kind of thing.
-const LEAST_SIMILARITY: f32 = 0.55;
+/// How often the model proposes.
+const PROPOSALS: usize = 8;
 
-/// What a similarity loses if it is to another name for the thing.
-const DETOUR: f32 = 0.2;
+/// The most names that are checked for one thing, and for several.
+const CANDIDATES: usize = 3;
+const PLURAL_CANDIDATES: usize = 8;
 
-/// What it gains if both end in the same word, as `counter` and `kitchen counter` do.
-const KINSHIP: f32 = 0.15;
+/// Enough for three or four other words.
+const SYNONYM_TOKENS: usize = 12;
 
-/// The model is asked about this many names, the most frequent first. Others count only if they share a word with a class.
-const QUESTIONS: usize = 4;
+/// How sure the model must be. To take the wrong thing is worse than to say that there is none.
+const CONVICTION: f64 = 0.6;
 
-const RUNNERS_UP: usize = 3;
-
-pub struct Names {
-    rooms: Vec<String>,
-    /// For each name, the classes that it may stand for, the likeliest first.
-    classes: HashMap<String, Vec<String>>,
+pub struct Namer<'a> {
+    brief: Option<Brief<'a>>,
+    /// By the noun, and whether it is for several things.
+    kinds: HashMap<(String, bool), Vec<String>>,
 }
 
-impl Names {
-    pub fn new(lines: &[&Line], brief: &Brief, agent: &mut Agent) -> Result<Self> {
-        let (schema, mut questions) = (agent.schema().clone(), 0);
-        let classes = schema
-            .classes()
-            .map(|class| (words(class), vec![class.clone()]))
-            .collect();
-        let mut names = Self {
-            rooms: schema.rooms.clone(),
-            classes,
+impl<'a> Namer<'a> {
+    pub fn new(brief: Brief<'a>, solving: Solving) -> Self {
+        Self {
+            brief: solving.uses(Lever::Names).then_some(brief),
+            kinds: HashMap::new(),
+        }
+    }
+
+    /// There are none if the world has no such thing.
+    pub fn kinds(&mut self, phrase: &Phrase, agent: &mut Agent) -> Result<Vec<String>> {
+        let Some(brief) = &self.brief else {
+            return Ok(Vec::new());
         };
-        let used = lines.iter().flat_map(|line| line.names());
-        let counts = used
-            .map(|name| names.split(name).2)
-            .filter(|name| !names.classes.contains_key(*name))
-            .counts();
-        for (name, _) in counts
-            .into_iter()
-            .sorted_by_key(|&(name, count)| (Reverse(count), name))
-        {
-            let near = rank(brief.tools.embedder()?, name, schema.classes(), |class| {
-                words(class)
-            })?;
-            // `car keys` are `keys`. `bread` may be `food bread`, but `paper` need not be `toilet paper`.
-            let akin = near
-                .iter()
-                .map(|&(class, _)| class.clone())
-                .filter(|class| is_akin(class, name));
-            let mut classes = akin.collect_vec();
-            if questions < QUESTIONS
-                && brief.settings.uses(Lever::Names)
-                && classes
-                    .first()
-                    .is_none_or(|class| !name.contains(&words(class)))
-            {
-                questions += 1;
-                // Whoever is greeted is a person, whatever the house calls them.
-                let is_greeted = lines
-                    .iter()
-                    .any(|line| line.subject == name && line.said.starts_with("greet"));
-                let people = near
-                    .iter()
-                    .map(|&(class, _)| class)
-                    .filter(|class| agent.affords("Greet", 0, class));
-                let people = people.filter(|_| is_greeted).cloned().collect_vec();
-                classes = if people.is_empty() {
-                    ask(name, near, brief, agent)?
-                } else {
-                    people
-                };
-            } else if classes.is_empty() {
-                continue;
-            }
-            names.classes.insert(name.into(), classes);
+        let noun = &phrase.noun;
+        let is_plural = phrase.count.limit() > 1;
+        let key = (noun.clone(), is_plural);
+        if let Some(kinds) = self.kinds.get(&key) {
+            return Ok(kinds.clone());
         }
-        Ok(names)
-    }
-
-    /// `another kitchen light` as 2, the kitchen and `light`. A `kitchen counter` may be a class of its own.
-    fn split<'a>(&self, name: &'a str) -> (usize, Option<&String>, &'a str) {
-        let (nth, name) = name
-            .strip_prefix("another ")
-            .map_or((1, name), |name| (2, name));
-        let in_room = |room: &'_ String| name.strip_prefix(&words(room))?.strip_prefix(' ');
-        match self
-            .rooms
-            .iter()
-            .find_map(|room| Some((room, in_room(room)?)))
-        {
-            Some((room, rest)) if !self.classes.contains_key(name) => (nth, Some(room), rest),
-            // A `fridge door` is no room's.
-            _ => (
-                nth,
-                None,
-                name.strip_suffix(" door")
-                    .filter(|own| self.classes.contains_key(*own))
-                    .unwrap_or(name),
-            ),
+        let wanted = if is_plural { usize::MAX } else { 1 };
+        // With the world's list before it, the model goes by spelling. Without, it thinks of other words.
+        let listed = from_the_list(brief, noun, is_plural, agent)?;
+        let mut kinds = confirm(brief, noun, &listed, wanted, agent)?;
+        if kinds.is_empty() {
+            let mut others = by_other_words(brief, noun, agent)?;
+            others.retain(|kind| !listed.contains(kind));
+            kinds = confirm(brief, noun, &others, wanted, agent)?;
         }
-    }
-
-    pub fn thing(&self, name: &str, suits: impl Fn(&str) -> bool) -> Option<Thing> {
-        let (nth, room, name) = self.split(name);
-        let class = self.classes.get(name)?.iter().find(|class| suits(class))?;
-        Some(Thing {
-            class: class.clone(),
-            room: room.cloned(),
-            nth,
-        })
-    }
-
-    /// The next likeliest classes for the names that were taken to mean `class`.
-    pub fn runners_up(&self, class: &str) -> impl Iterator<Item = &String> {
-        let meanings = self
-            .classes
-            .values()
-            .filter(|classes| classes.first().is_some_and(|first| first == class));
-        meanings
-            .max_by_key(|classes| (classes.len(), *classes))
-            .into_iter()
-            .flat_map(|classes| classes.iter().skip(1).take(RUNNERS_UP))
-    }
-
-    /// Whether the model has found nothing of that name in the house.
-    pub fn is_absent(&self, name: &str) -> bool {
-        self.classes
-            .get(self.split(name).2)
-            .is_some_and(Vec::is_empty)
+        if !kinds.is_empty() {
+            let names = kinds.iter().map(|kind| words(kind)).join(", ");
+            agent.note(format!("\"{noun}\" is taken to mean {names}"));
+        }
+        self.kinds.insert(key, kinds.clone());
+        Ok(kinds)
     }
 }
 
-/// The last word before any `for` or `of`, without the `s` of a plural.
-pub fn head(name: &str) -> &str {
-    name.split(' ')
-        .take_while(|word| !["for", "of"].contains(word))
-        .last()
-        .unwrap_or(name)
-        .trim_end_matches('s')
-}
-
-fn is_akin(class: &str, name: &str) -> bool {
-    head(&words(class)) == head(name)
-}
-
-/// The classes that are near the name or another that the model has for it, the nearest first.
-fn ask(
-    name: &str,
-    mut near: Vec<(&String, f32)>,
+/// The kinds that the model picks from the world's list, the likeliest first.
+fn from_the_list(
     brief: &Brief,
+    noun: &str,
+    is_plural: bool,
     agent: &mut Agent,
 ) -> Result<Vec<String>> {
-    let other = "( [a-z]{1,16}){1,2}";
+    let kinds: HashMap<_, _> = agent
+        .schema()
+        .classes()
+        .map(|kind| (words(kind), kind.clone()))
+        .collect();
+    let name = any_of(kinds.keys().sorted());
+    let limit = if is_plural {
+        PLURAL_CANDIDATES
+    } else {
+        CANDIDATES
+    };
+    let sampling = if is_plural {
+        Sampling {
+            temperature: 0.0,
+            grammar: Some(format!(r#"{name}("?, "?{name}){{0,{limit}}}(\."?|"\.?)"#)),
+            ..Sampling::default()
+        }
+    } else {
+        Sampling {
+            streams: 0..PROPOSALS,
+            seed: brief.task.seed,
+            temperature: 1.0,
+            grammar: Some(format!(r#"{name}[."]"#)),
+            ..Sampling::default()
+        }
+    };
+    let variables = json!({ "noun": noun, "is_plural": is_plural });
+    let mut samples = brief.sample(agent, "noun", variables, &sampling)?;
+    samples.sort_by(|a, b| b.logprob.total_cmp(&a.logprob));
+    let names = samples.iter().flat_map(|sample| sample.text.split(", "));
+    let proposed = names.filter_map(|name| kinds.get(name.trim_matches(['"', '.'])));
+    Ok(proposed.unique().take(limit).cloned().collect())
+}
+
+/// The kinds that go by one of the model's other words for a noun, or by one of the noun's own.
+fn by_other_words(brief: &Brief, noun: &str, agent: &mut Agent) -> Result<Vec<String>> {
     let sampling = Sampling {
-        grammar: Some(format!(r"{other}(,{other}[,\n]|\n)")),
-        max_tokens: 12,
+        max_tokens: SYNONYM_TOKENS,
+        stop: vec!["\n".into()],
         ..Sampling::default()
     };
-    let others = brief
-        .greedy(agent, "names", json!({ "name": name }), sampling)?
+    let synonyms = brief
+        .greedy(agent, "synonyms", json!({ "noun": noun }), sampling)?
         .text;
-    let classes = near.iter().map(|&(class, _)| class).collect_vec();
-    // A `recipe book` is a `book`.
-    let others = others
-        .split(',')
-        .map(str::trim)
-        .flat_map(|other| [other, other.rsplit(' ').next().unwrap_or(other)]);
-    for other in others.filter(|other| !other.is_empty()).unique() {
-        let ranked = rank(
-            brief.tools.embedder()?,
-            other,
-            classes.iter().copied(),
-            |class| words(class),
-        )?;
-        near.extend(
-            ranked
-                .into_iter()
-                .map(|(class, similarity)| (class, similarity - DETOUR)),
-        );
+    let names = synonyms.split(',').map(str::trim).chain(noun.split(' '));
+    let schema = agent.schema();
+    let kinds = names.flat_map(|name| schema.classes().filter(move |kind| goes_by(kind, name)));
+    Ok(kinds.unique().take(CANDIDATES).cloned().collect())
+}
+
+/// Whether a kind's name is or ends in a word, as a wine glass is a glass.
+fn goes_by(kind: &str, word: &str) -> bool {
+    let name = format!(" {}", words(kind));
+    stems(word)
+        .chain([word])
+        .any(|head| name.ends_with(&format!(" {head}")))
+}
+
+/// The first of the candidates that are meant, up to `wanted`.
+fn confirm(
+    brief: &Brief,
+    noun: &str,
+    candidates: &[String],
+    wanted: usize,
+    agent: &mut Agent,
+) -> Result<Vec<String>> {
+    let mut kinds = Vec::new();
+    for kind in candidates {
+        if kinds.len() < wanted && (goes_by(kind, noun) || is_meant(brief, noun, kind, agent)?) {
+            kinds.push(kind.clone());
+        }
     }
-    near.iter_mut()
-        .filter(|(class, _)| is_akin(class, name))
-        .for_each(|(_, similarity)| *similarity += KINSHIP);
-    near.retain(|&(_, similarity)| similarity >= LEAST_SIMILARITY);
-    Ok(near
-        .into_iter()
-        .sorted_by(|a, b| b.1.total_cmp(&a.1))
-        .map(|(class, _)| class)
-        .unique()
-        .cloned()
-        .collect())
+    Ok(kinds)
+}
+
+fn is_meant(brief: &Brief, noun: &str, kind: &str, agent: &mut Agent) -> Result<bool> {
+    let variables = json!({ "noun": noun, "name": words(kind) });
+    let logprobs = brief.score(agent, "same", variables, &[" yes".into(), " no".into()])?;
+    Ok(probabilities(&logprobs)[0] >= CONVICTION)
 }

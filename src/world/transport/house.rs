@@ -25,7 +25,6 @@ impl<'a> Transport<'a> {
             arity,
             hint: Some(hint.into()),
             english: format!("{}{}", name.to_lowercase(), " {}".repeat(arity)),
-            effect: None,
         };
         let verbs = [
             ("GoTo", 1, "a room"),
@@ -239,10 +238,6 @@ impl Environment for Transport<'_> {
             .iter()
             .any(|thing| thing.kind.word() == object.class);
         (known || self.schema.rooms.contains(&object.class)).then(Sight::default)
-    }
-
-    fn affords(&self, verb: &str, _position: usize, class: &str) -> bool {
-        (verb == "GoTo") == self.schema.rooms.iter().any(|room| room == class)
     }
 
     fn gathers(&self, action: &Action) -> bool {

@@ -60,15 +60,28 @@ impl Bindings {
         {
             return object.clone();
         }
-        let mut handle = Object {
-            class: house.class(x).into(),
-            number: FIRST_HANDLE,
-        };
-        while self.node(&handle).is_some() {
-            handle.number += 1;
-        }
+        let handle = self.free_name(house.class(x), FIRST_HANDLE);
         self.handles.push((handle.clone(), x));
         handle
+    }
+
+    /// The plan's name for a node. One that has none gets the lowest number that is free in its class.
+    pub fn adopt(&mut self, x: Ix, house: &Simulator) -> Object {
+        if let Some(name) = self.own_name(x) {
+            return name.clone();
+        }
+        let name = self.free_name(house.class(x), 1);
+        self.names.push((name.clone(), x));
+        name
+    }
+
+    fn free_name(&self, class: &str, number: u32) -> Object {
+        let class = class.into();
+        let mut name = Object { class, number };
+        while self.node(&name).is_some() {
+            name.number += 1;
+        }
+        name
     }
 
     /// `the cup`, or `cup 2` where the plan calls it so.

@@ -38,25 +38,6 @@ impl Effect {
         Rule::causing(self).is_some_and(|rule| rule.suits(house, x))
     }
 
-    /// For a lasting effect: its place in an order that spoils nothing earlier, and the question that it answers.
-    pub fn settles(self) -> Option<(u8, &'static str)> {
-        Some(match self {
-            Self::Set(State::Clean | State::Dirty) => (0, "whether {} is clean"),
-            Self::TakeOff => (0, "whether {} is worn"),
-            Self::Put(_) | Self::Wear => (1, "where {} is"),
-            // Walking with a cup empties it.
-            Self::Pour => (2, "where {} is"),
-            Self::Set(State::Open | State::Closed) => (3, "whether {} is open"),
-            Self::Set(State::PluggedIn) => (3, "whether {} is plugged in"),
-            Self::Set(State::On | State::Off) => (4, "whether {} is on"),
-            Self::Set(_) => (5, "whether {} is plugged in"),
-            Self::Grab => (6, "where {} is"),
-            Self::Walk => (7, "where you are"),
-            Self::Rest(_) => (8, "where you are"),
-            _ => return None,
-        })
-    }
-
     /// Fails, if at all, before it has changed anything.
     pub fn apply(self, house: &mut Simulator, x: Ix, target: Ix) -> Result<(), Fault> {
         let me = house.me;

@@ -13,7 +13,7 @@ pub(super) enum Fault {
     /// The text follows the node's name, in both wordings.
     Is(Ix, &'static str),
     /// The node must leave this state first. The text is as for `Is`.
-    Still(Ix, State, &'static str),
+    Still(Ix, &'static str),
     Far(Ix),
     NotHeld(Ix),
     NotWorn(Ix),
@@ -55,7 +55,7 @@ impl Fault {
         let message = match self {
             Self::Unsupported => format!("{} is not supported", action.verb),
             Self::Absent(at) | Self::Unknown(at) => format!("{} cannot be found", action.args[*at]),
-            Self::Is(x, text) | Self::Still(x, _, text) => format!("{} {text}", name(x)),
+            Self::Is(x, text) | Self::Still(x, text) => format!("{} {text}", name(x)),
             Self::Far(x) => format!("{me} is not close to {}", name(x)),
             Self::NotHeld(x) => format!("{me} is not holding {}", name(x)),
             Self::NotWorn(x) => format!("{} is not on {me}", name(x)),
@@ -107,7 +107,7 @@ impl Fault {
             Self::Unsupported => "there is no such action".into(),
             Self::Absent(at) => format!("{} cannot be found", objects[at]),
             Self::Unknown(at) => format!("you must Find {} first", objects[at]),
-            Self::Is(x, text) | Self::Still(x, _, text) => format!("{} {text}", name(x)),
+            Self::Is(x, text) | Self::Still(x, text) => format!("{} {text}", name(x)),
             Self::Far(x) => format!("you are not close to {}", name(x)),
             Self::NotHeld(x) => format!("you are not holding {}", name(x)),
             Self::NotWorn(x) => format!("you are not wearing {}", name(x)),

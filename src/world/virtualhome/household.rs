@@ -6,34 +6,32 @@ use anyhow::Result;
 use rustc_hash::FxHashSet;
 
 use super::{
-    Fact, Graph, Ix, Relation, Simulator, State,
+    Graph, Ix, Relation, Simulator, State,
     binding::{Bindings, english},
-    effects::Effect,
     fault::Fault,
-    mechanics::{self, Operand, Step},
+    knowledge::Acquaintances,
     observe::{View, observe},
     rules::{Rule, verbs},
     simulator::Outcome,
     undo::{Spot, Undo},
 };
-use crate::world::{Action, Environment, Failure, Line, Need, Object, Schema, Sight, StepId};
+use crate::world::{Action, Described, Environment, Failure, Line, Object, Schema, Sight, StepId};
 
 #[derive(Clone, Debug)]
 pub struct Household {
     pub(super) house: Simulator,
     schema: Schema,
-    bindings: Bindings,
+    pub(super) bindings: Bindings,
+    pub(super) acquaintances: Acquaintances,
     spot: Spot,
     /// The verb of each successful step, and what it changed.
     history: Vec<(&'static str, Undo)>,
-    seen: FxHashSet<Ix>,
+    pub(super) seen: FxHashSet<Ix>,
     /// Whether only rooms and what has been seen can be acted on.
     is_seen_only: bool,
     /// The conditions that the agent has found things in or brought them to.
     conditions: FxHashSet<Condition>,
     changes: usize,
-    /// The last closed door that the agent has run into.
-    door: Option<Ix>,
 }
 
 /// A node, its states, whether it is held, and what it is on or in.
@@ -73,7 +71,7 @@ impl Household {
             is_seen_only: false,
             conditions: FxHashSet::default(),
             changes: 0,
-            door: None,
+            acquaintances: Acquaintances::new(&house),
             house,
         };
         household.look_around();
@@ -89,35 +87,9 @@ impl Household {
     /// Lets the agent go only to a room or to what it has seen so far. Any other step fails.
     pub fn seen_only(mut self) -> Self {
         self.is_seen_only = true;
+        self.acquaintances = Acquaintances::new(&self.house);
+        self.look_around();
         self
-    }
-
-    /// The actions that make `facts` true, with a handle for each object, seen or not. It gives the goals away.
-    pub fn wishes(&mut self, facts: &[Fact]) -> Vec<Action> {
-        let steps = mechanics::causes(&self.house, facts).into_iter();
-        steps
-            .filter_map(|(effect, nodes)| {
-                self.action(effect, nodes.into_iter().map(Operand::Seen), &[])
-            })
-            .collect()
-    }
-
-    /// `own` are the objects of the action that the operands were worked out for.
-    fn action(
-        &mut self,
-        effect: Effect,
-        operands: impl IntoIterator<Item = Operand>,
-        own: &[Object],
-    ) -> Option<Action> {
-        let name = |operand| match operand {
-            Operand::Own(position) => own[position].clone(),
-            Operand::Seen(x) => self.bindings.name(x, &self.house),
-            Operand::Any(class) => Object { class, number: 1 },
-        };
-        Some(Action {
-            verb: Rule::causing(effect)?.name.into(),
-            args: operands.into_iter().map(name).collect(),
-        })
     }
 
     /// The verbs of the successful steps, for scoring.
@@ -143,8 +115,10 @@ impl Household {
         else {
             return Ok(StepId(self.history.len() - 1));
         };
-        if let Fault::Doors { doors, .. } = &fault {
-            self.door = doors.last().copied();
+        if let Fault::Doors { doors, .. } = &fault
+            && let Some(&door) = doors.last()
+        {
+            self.acquaintances.meet(door);
         }
         Err(self.failure(&fault, line, &nodes))
     }
@@ -240,6 +214,11 @@ impl Household {
     fn look_around(&mut self) {
         let visible = self.house.visible();
         self.seen.extend(self.house.all().filter(|&x| visible[x]));
+        // A door is seen from both its rooms. A sink is seen although the graph puts it inside a closed counter.
+        let house = &self.house;
+        let is_fitted = |x| house.is_door_of_here(x) || house.is_here(x) && !house.portable(x);
+        let sees = |x| visible[x] || !self.is_seen_only && is_fitted(x);
+        self.acquaintances.look_around(house, sees);
     }
 }
 
@@ -270,25 +249,8 @@ impl Environment for Household {
             .collect()
     }
 
-    fn affords(&self, verb: &str, position: usize, class: &str) -> bool {
-        let mut objects = self.house.all().filter(|&x| self.house.class(x) == class);
-        Rule::named(verb).is_some_and(|rule| objects.any(|x| rule.takes(position, &self.house, x)))
-    }
-
-    fn need(&mut self, action: &Action) -> Need {
-        match mechanics::next(
-            &self.house,
-            &View::new(&self.house, &self.bindings),
-            self.door,
-            action,
-        ) {
-            Step::Met => Need::Met,
-            Step::Ready => Need::Nothing,
-            Step::Never(fault) => Need::Never(self.failure(&fault, &action.clone().into(), &[])),
-            Step::First(effect, operands) => self
-                .action(effect, operands, &action.args)
-                .map_or(Need::Nothing, Need::First),
-        }
+    fn described(&mut self) -> Option<&mut dyn Described> {
+        Some(self)
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {

@@ -14,7 +14,7 @@ mod furnish;
 mod graph;
 mod house;
 mod household;
-mod mechanics;
+mod knowledge;
 mod observe;
 mod phrase;
 mod rules;
@@ -23,6 +23,7 @@ mod simulator;
 mod undo;
 mod unity;
 mod walk;
+mod wishes;
 
 pub use classes::Classes;
 pub use fact::Fact;

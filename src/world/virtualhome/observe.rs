@@ -56,10 +56,6 @@ impl<'a> View<'a> {
             .filter(|&x| self.sees(x))
     }
 
-    pub fn bound(&self, object: &Object) -> Option<Ix> {
-        self.bindings.node(object)
-    }
-
     pub fn sight(&self, x: Ix) -> Option<Sight> {
         let states = State::ALL
             .into_iter()

@@ -10,7 +10,7 @@ use super::{
     fault::Fault,
     simulator::Outcome,
 };
-use crate::world::{self, Action, Verb};
+use crate::world::{Action, Verb};
 use Check::*;
 
 pub(super) struct Rule {
@@ -19,8 +19,6 @@ pub(super) struct Rule {
     hint: Option<&'static str>,
     /// Where it is not the name's words and then the object.
     english: Option<&'static str>,
-    /// What is true afterwards, if a task can be about that.
-    outcome: Option<&'static str>,
     /// The first that fails ends the action.
     checks: &'static [Check],
     pub effect: Effect,
@@ -75,61 +73,52 @@ const SQUEEZABLE: Check = Affords(&[Clothes], &[
 
 #[rustfmt::skip]
 static RULES: [Rule; 42] = [
-    rule("Walk", 1, &[], Effect::Walk).says("walk to {}").leaves("{}: you are there"),
+    rule("Walk", 1, &[], Effect::Walk).says("walk to {}"),
     rule("Run", 1, &[], Effect::Walk).says("run to {}"),
     rule("Find", 1, &[], Effect::Find).hint("needed before using an object"),
-    rule("Grab", 1, &[GRABBABLE, Near, NotShutIn, FreeHand], Effect::Grab).says("pick up {}").leaves("{}: in your hand"),
+    rule("Grab", 1, &[GRABBABLE, Near, NotShutIn, FreeHand], Effect::Grab).says("pick up {}"),
     rule("PutBack", 2, &[Held, Target(&Near)], Effect::Put(Relation::On)).hint("put on a surface")
-        .says("put {} on {}").leaves("{}: on the {}"),
+        .says("put {} on {}"),
     rule("PutIn", 2, &[Held, Target(&Near), Target(&Test(lets_in))], Effect::Put(Relation::Inside))
-        .hint("put in an open container").says("put {} in {}").leaves("{}: in the {}"),
+        .hint("put in an open container").says("put {} in {}"),
     rule("PutObjBack", 1, &[], Effect::Return).hint("return to where it was").says("put back {}"),
     rule("Drop", 1, &[Held], Effect::Drop),
     rule("Release", 1, &[Held], Effect::Drop),
     rule("Pour", 2, &[POURABLE, Target(&RECIPIENT), Held, Target(&Near)], Effect::Pour).hint("liquid, then vessel")
-        .says("pour {} into {}").leaves("{}: poured into the {}"),
-    rule("PutOn", 1, &[Held, CLOTHES], Effect::Wear).hint("wear").leaves("{}: you wear it"),
-    rule("PutOff", 1, &[Test(worn), CLOTHES], Effect::TakeOff).hint("stop wearing").says("take off {}")
-        .leaves("{}: taken off"),
-    rule("Open", 1, &[OPENABLE, Near, FreeHand, Is(Closed, "is not closed"), NOT_RUNNING], Effect::Set(Open))
-        .leaves("{}: open"),
-    rule("Close", 1, &[OPENABLE, Near, Is(Open, "is not open")], Effect::Set(Closed)).leaves("{}: closed"),
-    rule("SwitchOn", 1, &[SWITCH, Near, Is(Off, "is not off"), IsNot(PluggedOut, "is unplugged")], Effect::Set(On))
-        .leaves("{}: switched on"),
-    rule("SwitchOff", 1, &[SWITCH, Near, Is(On, "is not on")], Effect::Set(Off)).leaves("{}: switched off"),
-    rule("PlugIn", 1, &[PLUG, Near, FreeHand, Is(PluggedOut, "is not plugged_out")], Effect::Set(PluggedIn))
-        .leaves("{}: plugged in"),
+        .says("pour {} into {}"),
+    rule("PutOn", 1, &[Held, CLOTHES], Effect::Wear).hint("wear"),
+    rule("PutOff", 1, &[Test(worn), CLOTHES], Effect::TakeOff).hint("stop wearing").says("take off {}"),
+    rule("Open", 1, &[OPENABLE, Near, FreeHand, Is(Closed, "is not closed"), NOT_RUNNING], Effect::Set(Open)),
+    rule("Close", 1, &[OPENABLE, Near, Is(Open, "is not open")], Effect::Set(Closed)),
+    rule("SwitchOn", 1, &[SWITCH, Near, Is(Off, "is not off"), IsNot(PluggedOut, "is unplugged")], Effect::Set(On)),
+    rule("SwitchOff", 1, &[SWITCH, Near, Is(On, "is not on")], Effect::Set(Off)),
+    rule("PlugIn", 1, &[PLUG, Near, FreeHand, Is(PluggedOut, "is not plugged_out")], Effect::Set(PluggedIn)),
     rule("PlugOut", 1, &[PLUG, Near, FreeHand, Is(PluggedIn, "is not plugged_in"), Warn(&NOT_RUNNING)],
-        Effect::Set(PluggedOut)).says("unplug {}").leaves("{}: unplugged"),
-    rule("Sit", 1, &[Near, Test(not_sitting), SITTABLE, Test(room_to_sit)], Effect::Rest(Sitting)).says("sit on {}")
-        .leaves("{}: you sit on it"),
-    rule("Lie", 1, &[Near, Test(not_lying), LIEABLE, Test(room_to_lie)], Effect::Rest(Lying)).says("lie on {}")
-        .leaves("{}: you lie on it"),
+        Effect::Set(PluggedOut)).says("unplug {}"),
+    rule("Sit", 1, &[Near, Test(not_sitting), SITTABLE, Test(room_to_sit)], Effect::Rest(Sitting)).says("sit on {}"),
+    rule("Lie", 1, &[Near, Test(not_lying), LIEABLE, Test(room_to_lie)], Effect::Rest(Lying)).says("lie on {}"),
     rule("StandUp", 0, &[Test(|house, _| need(house.seated(), Fault::Standing))], Effect::Stand),
-    rule("Sleep", 0, &[RESTING], Effect::None).leaves("you: asleep"),
+    rule("Sleep", 0, &[RESTING], Effect::None),
     rule("WakeUp", 0, &[RESTING], Effect::None),
     rule("TurnTo", 1, &[], Effect::Turn),
-    rule("LookAt", 1, &[Faced], Effect::None).leaves("{}: you look at it"),
+    rule("LookAt", 1, &[Faced], Effect::None),
     rule("PointAt", 1, &[Faced], Effect::None),
-    rule("Watch", 1, &[LOOKABLE, Test(same_room), Faced, Test(faced_from_seat), Warn(&NotShutIn)], Effect::None)
-        .leaves("{}: you watch it"),
-    rule("Wash", 1, &[Near], Effect::Set(Clean)).leaves("{}: clean"),
-    rule("Rinse", 1, &[Near], Effect::Set(Clean)).leaves("{}: clean"),
-    rule("Scrub", 1, &[Near], Effect::Set(Clean)).leaves("{}: clean"),
-    rule("Wipe", 1, &[Near, Test(holds_anything)], Effect::Set(Clean)).leaves("{}: clean"),
-    rule("Touch", 1, &[Near, NotShutIn], Effect::None).leaves("{}: you touch it"),
+    rule("Watch", 1, &[LOOKABLE, Test(same_room), Faced, Test(faced_from_seat), Warn(&NotShutIn)], Effect::None),
+    rule("Wash", 1, &[Near], Effect::Set(Clean)),
+    rule("Rinse", 1, &[Near], Effect::Set(Clean)),
+    rule("Scrub", 1, &[Near], Effect::Set(Clean)),
+    rule("Wipe", 1, &[Near, Test(holds_anything)], Effect::Set(Clean)),
+    rule("Touch", 1, &[Near, NotShutIn], Effect::None),
     rule("Push", 1, &[Near, NotShutIn, FreeHand], Effect::None),
     rule("Pull", 1, &[MOVABLE, Near, NotShutIn, FreeHand], Effect::None),
     rule("Move", 1, &[MOVABLE, Near, NotShutIn, FreeHand], Effect::None),
-    rule("Drink", 1, &[Affords(&[Drinkable, Recipient], &[], "is not drinkable or not recipient"), Held], Effect::None)
-        .leaves("{}: you drink from it"),
-    rule("Read", 1, &[Affords(&[Readable], &[], "is not readable"), Held], Effect::None).leaves("{}: you read it"),
-    rule("Type", 1, &[Near, Affords(&[HasSwitch], &["keyboard"], "does not have switch")], Effect::None).says("type on {}")
-        .leaves("{}: you type on it"),
-    rule("Greet", 1, &[Affords(&[Person], &[], "is not person")], Effect::None).leaves("{}: greeted"),
+    rule("Drink", 1, &[Affords(&[Drinkable, Recipient], &[], "is not drinkable or not recipient"), Held], Effect::None),
+    rule("Read", 1, &[Affords(&[Readable], &[], "is not readable"), Held], Effect::None),
+    rule("Type", 1, &[Near, Affords(&[HasSwitch], &["keyboard"], "does not have switch")], Effect::None).says("type on {}"),
+    rule("Greet", 1, &[Affords(&[Person], &[], "is not person")], Effect::None),
     rule("Squeeze", 1, &[FreeHand, Near, SQUEEZABLE], Effect::None),
-    rule("Cut", 1, &[FreeHand, Near, EATABLE, CUTTABLE, Test(holds_knife)], Effect::None).leaves("{}: cut"),
-    rule("Eat", 1, &[Near, Test(offers_food)], Effect::None).leaves("{}: eaten"),
+    rule("Cut", 1, &[FreeHand, Near, EATABLE, CUTTABLE, Test(holds_knife)], Effect::None),
+    rule("Eat", 1, &[Near, Test(offers_food)], Effect::None),
 ];
 
 /// Verbs that upstream scripts may hold, but that no planner is offered.
@@ -164,7 +153,6 @@ const fn rule(name: &'static str, arity: usize, checks: &'static [Check], effect
         arity,
         hint: None,
         english: None,
-        outcome: None,
         checks,
         effect,
     }
@@ -205,24 +193,17 @@ impl Rule {
             .all(|check| !matches!(check, Affords(..)) || check.run(house, x, x).is_ok())
     }
 
-    /// Whether the verb can take `x` at this position. Anything can be put on or in anything, but few things are
-    /// worth offering as a container.
-    pub fn takes(&self, position: usize, house: &Simulator, x: Ix) -> bool {
-        let suits_target =
+    /// Whether the verb's second object may be `x`. Things can be put in a door, but nobody means that.
+    pub fn takes_second(&self, house: &Simulator, x: Ix) -> bool {
+        let suits =
             |check: &Check| !matches!(check, Target(Affords(..))) || check.run(house, x, x).is_ok();
-        match (position, self.effect) {
-            (_, Effect::Walk) => true,
+        match self.effect {
             _ if house.things[x].is_room => false,
-            (0, _) => self.suits(house, x) && (house.portable(x) || !self.needs_held()),
-            (_, Effect::Put(Relation::Inside)) => {
+            Effect::Put(Relation::Inside) => {
                 house.things[x].takes_in && !["door", "window", "curtain"].contains(&house.class(x))
             }
-            _ => self.checks.iter().all(suits_target),
+            _ => self.checks.iter().all(suits),
         }
-    }
-
-    pub fn needs_held(&self) -> bool {
-        self.checks.iter().any(|check| matches!(check, Held))
     }
 
     /// A fault of `x` itself, which no other step would mend.
@@ -242,13 +223,6 @@ impl Rule {
         }
     }
 
-    const fn leaves(self, outcome: &'static str) -> Self {
-        Self {
-            outcome: Some(outcome),
-            ..self
-        }
-    }
-
     const fn says(self, english: &'static str) -> Self {
         Self {
             english: Some(english),
@@ -259,20 +233,11 @@ impl Rule {
     fn verb(&self) -> Verb {
         let plain = || self.name.to_snake_case().replace('_', " ") + &" {}".repeat(self.arity);
         let english = self.english.map_or_else(plain, String::from);
-        let effect = self.outcome.map(|outcome| {
-            let (order, settles) = self.effect.settles().unwrap_or((u8::MAX, outcome));
-            world::Effect {
-                english: outcome.into(),
-                settles: settles.into(),
-                order,
-            }
-        });
         Verb {
             name: self.name.into(),
             arity: self.arity,
             hint: self.hint.map(String::from),
             english,
-            effect,
         }
     }
 }
@@ -290,7 +255,7 @@ impl Check {
                 need(has || classes.contains(&house.class(x)), Fault::Is(x, text))
             }
             Is(state, text) => need(house.is(x, state), Fault::Is(x, text)),
-            IsNot(state, text) => need(!house.is(x, state), Fault::Still(x, state, text)),
+            IsNot(state, text) => need(!house.is(x, state), Fault::Still(x, text)),
             Test(test) => test(house, x),
             Target(check) => check.run(house, target, x),
             Warn(check) => check.run(house, x, target),

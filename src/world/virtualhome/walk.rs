@@ -32,10 +32,7 @@ impl Simulator {
         let me = self.me;
         let here = self.room(me)?;
         let there = self.room(x)?;
-        let is_door_of_here = is_door(self, x) && self.edges.has(x, Between, here);
-        if here != there && !is_door_of_here && !self.is_open_plan {
-            self.check_doors(x, here, there)?;
-        }
+        self.check_doors(x, here, there)?;
         self.edges.cut(me, [Inside, Close, Facing]);
         let mut within_reach: Vec<_> = self
             .neighbours(x, Inside)
@@ -82,7 +79,27 @@ impl Simulator {
             || self.seated()
     }
 
+    pub(super) fn is_here(&self, x: Ix) -> bool {
+        self.room(x).ok() == self.room(self.me).ok()
+    }
+
+    pub(super) fn is_door_of_here(&self, x: Ix) -> bool {
+        let is_between = |here| self.edges.has(x, Between, here);
+        is_door(self, x) && self.room(self.me).is_ok_and(is_between)
+    }
+
+    /// The first closed door on the way to `x`, if there is no way around.
+    pub(super) fn door_in_the_way(&self, x: Ix) -> Option<Ix> {
+        match self.check_doors(x, self.room(self.me).ok()?, self.room(x).ok()?) {
+            Err(Fault::Doors { doors, .. }) => doors.last().copied(),
+            _ => None,
+        }
+    }
+
     fn check_doors(&self, x: Ix, here: Ix, there: Ix) -> Result<(), Fault> {
+        if here == there || self.is_open_plan || self.is_door_of_here(x) {
+            return Ok(());
+        }
         let closed = |door| self.is(door, State::Closed);
         if self.route(here, there, |door| !closed(door)).is_some() {
             return Ok(());

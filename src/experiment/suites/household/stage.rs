@@ -6,7 +6,7 @@ use crate::experiment::arm::Protocol;
 use crate::experiment::episode::Score;
 use crate::planner::{Ending, Event};
 use crate::world::virtualhome::Household;
-use crate::world::{Action, Environment, Failure, Need, Object, Schema, Sight, StepId};
+use crate::world::{Action, Described, Environment, Failure, Object, Schema, Sight, StepId};
 
 #[derive(Clone)]
 pub struct Stage<'a> {
@@ -142,12 +142,8 @@ impl Environment for Stage<'_> {
         self.world.sights()
     }
 
-    fn affords(&self, verb: &str, position: usize, class: &str) -> bool {
-        self.world.affords(verb, position, class)
-    }
-
-    fn need(&mut self, action: &Action) -> Need {
-        self.world.need(action)
+    fn described(&mut self) -> Option<&mut dyn Described> {
+        self.world.described()
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {
