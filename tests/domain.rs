@@ -1,4 +1,4 @@
-//! The solver in a world that it has never met, and the seam between planners and worlds.
+//! The solver in a world that it has never met, and what a house lets it know.
 
 use itertools::Itertools;
 use tree_planner::domain::{
@@ -112,25 +112,4 @@ fn the_agent_knows_only_what_it_has_seen() {
     assert_eq!(knows_after("[Walk] <fridge> (1)"), [true, false, false]);
     assert_eq!(knows_after("[Open] <fridge> (1)"), [true, true, false]);
     assert_eq!(knows_after("[Close] <fridge> (1)"), [true, true, false]);
-}
-
-#[test]
-fn no_planner_spells_a_verb_of_a_house() {
-    let files = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src/planner"));
-    for file in files
-        .into_iter()
-        .map(Result::unwrap)
-        .filter(|file| file.file_type().is_file())
-    {
-        let text = std::fs::read_to_string(file.path()).unwrap();
-        let code = text.split("#[cfg(test)]").next().unwrap();
-        for verb in verbs() {
-            assert!(
-                !code.contains(&format!("\"{}\"", verb.name)),
-                "{} in {:?}",
-                verb.name,
-                file.path()
-            );
-        }
-    }
 }

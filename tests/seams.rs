@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use tree_planner::world::virtualhome::verbs;
 use walkdir::WalkDir;
 
 /// Each Rust file under a folder of the crate, with its lines that are neither comments nor tests.
@@ -44,6 +45,16 @@ fn the_runner_and_the_report_use_no_particular_world() {
         for module in &modules {
             let is_used = code.contains(&format!("{module}::"));
             assert!(!is_used, "{} uses {module}", path.display());
+        }
+    }
+}
+
+#[test]
+fn no_planner_spells_a_verb_of_a_house() {
+    for (path, code) in sources("src/planner") {
+        for verb in verbs() {
+            let is_spelled = code.contains(&format!("\"{}\"", verb.name));
+            assert!(!is_spelled, "{} spells {}", path.display(), verb.name);
         }
     }
 }

@@ -78,7 +78,7 @@ pub enum Command {
     /// List the presets and cached models, or download some
     #[command(after_help = examples(&[
         "models",
-        "models pull smollm2-1.7b --to /media/disk/models",
+        "models pull smollm3-3b --to /media/disk/models",
     ]))]
     Models(models::Args),
     /// Show the device, kernels and model cache, and check the kernels

@@ -119,6 +119,45 @@ fn refused(folder: &Path, line: &str, code: i32, message: &str) {
 }
 
 #[test]
+fn outcome_tree_shows_the_users_examples_and_records_its_settings() {
+    let place = workplace();
+    let folder = place.path();
+    let short = "{% filter user %}{% for shown in retrieved | default([]) %}{{ shown.program }};{% endfor %}{% endfilter %}";
+    fs::write(folder.join("goals.jinja"), format!("{{% filter system %}}Plan.{{% endfilter %}}{short}{{% block question %}}{{% endblock %}}")).unwrap();
+    let own = ["Plug", "PlugOut now", "Out", "Zzz"]
+        .map(|task| format!("Task: {task}\r\n  unplug {task}\r\n"));
+    fs::write(folder.join("own.txt"), own.concat()).unwrap();
+    let eval = "eval --suite chores.toml --only plug* --method outcome-tree --model . --prompts . -n 1 --max-tokens 4";
+    json(folder, &format!("{eval} --examples own.txt --out run"));
+    let episode = episodes(&folder.join("run/outcome-tree")).remove(0);
+    let prompt = episode["events"][0]["prompt"].as_str().unwrap();
+    assert!(
+        prompt.contains("unplug Out;unplug Plug;unplug PlugOut now;") && !prompt.contains("Zzz"),
+        "{prompt}"
+    );
+
+    refused(
+        folder,
+        &format!("{eval} --out run"),
+        1,
+        "own-programs.txt was",
+    );
+    refused(
+        folder,
+        &format!("{eval} --examples own.txt --without mechanics --out run"),
+        1,
+        "without was",
+    );
+    fs::write(folder.join("own.txt"), "Task: Dance\ntwirl twice").unwrap();
+    refused(
+        folder,
+        "plan Rest --model . --examples own.txt",
+        1,
+        "the example \"Dance\": `twirl twice` has none",
+    );
+}
+
+#[test]
 fn the_model_commands_print_their_json() {
     let place = workplace();
     let json = |line: &str| {
@@ -213,7 +252,11 @@ fn wrong_arguments_exit_with_2_and_other_errors_with_1() {
             1,
             "models--some--model, and HF_HUB_OFFLINE is set",
         ),
-        ("plan Rest --model .", 1, "need a BERT model"),
+        (
+            "plan Rest --model . --method zero-shot",
+            1,
+            "need a BERT model",
+        ),
         ("sample --prompt-file absent.txt", 1, "absent.txt"),
         (
             "sample --prompt-file prompt.txt --model . --max-tokens 9000",
