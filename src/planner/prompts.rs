@@ -248,7 +248,7 @@ pub(super) fn sections(text: &str) -> Result<Vec<(String, Vec<&str>)>> {
         let heading = line.split_once(':');
         let task = heading.filter(|(label, _)| label.trim().eq_ignore_ascii_case("task"));
         match (task, sections.last_mut()) {
-            _ if line.trim().is_empty() => {}
+            _ if line.trim().is_empty() || line.trim_start().starts_with('#') => {}
             (Some((_, task)), _) => sections.push((task.trim().into(), Vec::new())),
             (None, Some((_, lines))) => lines.push(line),
             (None, None) => bail!("line {number}: an example starts with `Task: <name>`"),

@@ -132,7 +132,7 @@ fn outcome_tree_shows_the_users_examples_and_records_its_settings() {
     let episode = episodes(&folder.join("run/outcome-tree")).remove(0);
     let prompt = episode["events"][0]["prompt"].as_str().unwrap();
     assert!(
-        prompt.contains("unplug Out;unplug Plug;unplug PlugOut now;") && !prompt.contains("Zzz"),
+        prompt.contains("unplug out;unplug plug;unplug plugout now;") && !prompt.contains("zzz"),
         "{prompt}"
     );
 

@@ -207,6 +207,8 @@ fn a_line_is_split_as_it_is_meant() {
 fn exceptions_and_bans_are_kept() {
     let lights = "SwitchOff light; Open door; SwitchOff light";
     check("turn off all light except light in kitchen", lights);
+    check("turn off all lights except kitchen", lights);
+    check("turn off all lights except one in kitchen", lights);
     check(
         "turn off all light\nnever turn off light in kitchen",
         lights,
@@ -224,6 +226,10 @@ fn a_condition_takes_one_branch() {
     check(
         &format!("if there is cup in fridge{branches}"),
         "Open fridge; Close fridge; Open door; Grab cup",
+    );
+    check(
+        "if fridge is open:\n    pick up pen\nelse:\n    do nothing",
+        "",
     );
     check("if fridge is open:\n    pick up pen", "");
 }
@@ -252,11 +258,27 @@ fn a_question_is_answered_and_moves_nothing() {
 }
 
 #[test]
-fn a_hand_is_freed_on_a_table() {
-    check(
-        "pick up 2 cup\nopen fridge",
-        "Grab cup; Grab cup; PutBack cup table; Open fridge",
+fn a_place_that_may_not_be_opened_is_not_called_empty() {
+    let played = run("never open fridge\ntell what is in fridge");
+    assert_eq!(played.statuses(), [Status::Met, Status::Impossible]);
+    assert_eq!(run("tell whether table is empty").answer(), "No.");
+}
+
+#[test]
+fn a_clause_that_later_steps_undo_is_not_met() {
+    let played = run("pick up pen\npick up 2 cups");
+    assert_eq!(played.ending, Ending::Incomplete);
+    assert_eq!(
+        run("pick up pen\npick up both cups\nput them onto tray").ending,
+        Ending::Finished
     );
+    assert_eq!(run("tell where it is").statuses(), [Status::NotUnderstood]);
+}
+
+#[test]
+fn a_hand_is_freed_on_a_table() {
+    let played = run_each(&["pick up 2 cups", "open fridge"]);
+    assert_eq!(played.deeds(), "PutBack cup table; Open fridge");
     let overfull = run("open fridge\npick up 3 egg");
     assert_eq!(overfull.statuses(), [Status::Met, Status::Failed]);
 }

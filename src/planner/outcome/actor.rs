@@ -66,8 +66,15 @@ impl<'a> Actor<'a> {
 
     pub fn beliefs(&self, agent: &mut Agent) -> Result<Beliefs> {
         let knowledge = agent.knowledge()?;
+        let things_of = |phrase: &Phrase| {
+            if phrase.is_pronoun() {
+                agent.memory.recall(phrase, &knowledge)
+            } else {
+                phrase.things(&knowledge)
+            }
+        };
         let forbidden = self.bans.iter().flat_map(|ban| {
-            let things = ban.args.iter().map(|phrase| phrase.things(&knowledge));
+            let things = ban.args.iter().map(things_of);
             things
                 .multi_cartesian_product()
                 .map(|things| ban.function.goal.about(&things))
@@ -204,9 +211,14 @@ impl<'a> Actor<'a> {
         let Some(lookout) = self.searcher.next(phrase, depth, agent)? else {
             return Ok(false);
         };
+        let knowledge = agent.knowledge()?;
+        let is_named = phrase
+            .place()
+            .is_some_and(|place| place.fits(lookout.place, &knowledge));
         match self.pursue(&[lookout.goal], Purpose::Means, agent) {
-            Ok(()) | Err(Stop::Unmet(..)) => Ok(true),
-            Err(stop) => Err(stop),
+            // The very place that the task names must not pass for empty.
+            Err(Stop::Unmet(..)) if !is_named => Ok(true),
+            attempt => attempt.map(|()| true),
         }
     }
 

@@ -13,7 +13,8 @@ use super::verdict::{Attempt, Status};
 use crate::domain::{Function, Knowledge, Literal, Solver, ThingId};
 use crate::planner::Agent;
 
-pub struct Errands<'a> {
+/// Carries out the calls of one task.
+pub struct Executor<'a> {
     pub actor: Actor<'a>,
     /// Whether it prefers a thing that is near and not yet as it should be. Otherwise it takes the first that fits.
     pub chooses: bool,
@@ -21,8 +22,10 @@ pub struct Errands<'a> {
     pub placed: BTreeSet<ThingId>,
     /// Whether any goal has been brought about, or any question answered.
     pub has_served: bool,
-    /// Whether no clause comes after the present one.
-    pub is_last: bool,
+    /// The position of the present clause among the outcomes.
+    pub clause: usize,
+    /// The goals about portable things that should still hold at the end, each with its clause.
+    pub kept: Vec<(usize, Literal)>,
 }
 
 /// A call whose first thing is still to be chosen.
@@ -40,16 +43,11 @@ impl Errand<'_> {
     }
 }
 
-impl Errands<'_> {
+impl Executor<'_> {
     pub fn achieve(&mut self, call: &Call, agent: &mut Agent) -> Attempt {
-        let knowledge = agent.knowledge()?;
-        let is_dangling =
-            |phrase: &&Phrase| phrase.is_pronoun() && recall(phrase, &knowledge, agent).is_empty();
-        if let Some(phrase) = call.args.iter().find(is_dangling) {
-            return Err(
-                Status::NotUnderstood.because(format!("nothing tells what \"{}\" is", phrase.noun))
-            );
-        }
+        call.args
+            .iter()
+            .try_for_each(|phrase| require_referent(phrase, agent))?;
         let function = &call.function;
         let Some((subject, others)) = call.args.split_first() else {
             return self.bring_about(function.goal.about(&[]), function.is_deed, agent);
@@ -76,7 +74,7 @@ impl Errands<'_> {
         let (mut recent, older): (Vec<_>, Vec<_>) = fitting
             .map(|(&thing, origin)| (thing, Literal::from(origin.clone())))
             .partition(|&(thing, _)| agent.memory.was_mentioned(thing));
-        if recent.is_empty() {
+        if recent.is_empty() && !phrase.is_pronoun() {
             recent = older;
         }
         if recent.is_empty() {
@@ -96,6 +94,7 @@ impl Errands<'_> {
 
     /// The things that a phrase stands for where no goal tells them apart. It looks for them if it must.
     pub fn identify(&mut self, phrase: &Phrase, agent: &mut Agent) -> Attempt<Vec<ThingId>> {
+        require_referent(phrase, agent)?;
         let wanted = phrase.count.limit();
         loop {
             let knowledge = agent.knowledge()?;
@@ -126,11 +125,12 @@ impl Errands<'_> {
         let knowledge = agent.knowledge()?;
         let mut things = recall(errand.subject, &knowledge, agent);
         agent.memory.mention(&errand.targets);
-        // To say the same again asks for another thing.
+        // To ask again for what can be carried asks for another.
         let is_done = things
             .iter()
             .all(|&thing| knowledge.holds(&errand.goal(thing)));
-        if is_done && !errand.function.is_deed && !errand.subject.is_pronoun() {
+        let is_portable = things.iter().all(|&thing| knowledge[thing].can_hide);
+        if is_done && is_portable && !errand.function.is_deed && !errand.subject.is_pronoun() {
             things.clear();
         }
         for &thing in &things {
@@ -145,22 +145,7 @@ impl Errands<'_> {
         if !errand.targets.is_empty() {
             self.placed.extend(&things);
         }
-        outcome?;
-
-        // A later thing can undo an earlier one, as a third does in two hands. On the way to more, that is no fault.
-        let knowledge = agent.knowledge()?;
-        let holding = things
-            .iter()
-            .filter(|&&thing| knowledge.holds(&errand.goal(thing)))
-            .count();
-        if holding < things.len() && !errand.function.is_deed && self.is_last {
-            let reason = format!(
-                "it holds for only {holding} of the {} at once",
-                things.len()
-            );
-            return Err(Status::Failed.because(reason));
-        }
-        Ok(())
+        outcome
     }
 
     /// Finds as many things as the errand is about and meets its goal for each. `served` collects them.
@@ -239,10 +224,28 @@ impl Errands<'_> {
 
     fn bring_about(&mut self, goal: Literal, is_deed: bool, agent: &mut Agent) -> Attempt {
         let purpose = if is_deed { Purpose::Deed } else { Purpose::End };
-        self.actor.pursue(&[goal], purpose, agent)?;
+        self.actor
+            .pursue(std::slice::from_ref(&goal), purpose, agent)?;
         self.has_served = true;
+        let knowledge = agent.knowledge()?;
+        let subject = goal.fact.args.first();
+        // A later wish for the same thing may replace an earlier one.
+        self.kept.retain(|(_, earlier)| {
+            earlier.fact.args.first() != subject || knowledge.holds(earlier)
+        });
+        if !is_deed && subject.is_some_and(|&thing| knowledge[thing].can_hide) {
+            self.kept.push((self.clause, goal));
+        }
         Ok(())
     }
+}
+
+fn require_referent(phrase: &Phrase, agent: &mut Agent) -> Attempt {
+    if phrase.is_pronoun() && recall(phrase, &agent.knowledge()?, agent).is_empty() {
+        let reason = format!("nothing tells what \"{}\" is", phrase.noun);
+        return Err(Status::NotUnderstood.because(reason));
+    }
+    Ok(())
 }
 
 /// The things that a phrase with no count refers back to.

@@ -22,10 +22,13 @@ pub fn parse(text: &str) -> Result<Vec<Example>> {
             bail!("the task \"{task}\" has no program");
         };
         let margin = &first[..first.len() - first.trim_start().len()];
-        let mut lines = lines
-            .iter()
-            .map(|line| line.strip_prefix(margin).unwrap_or(line).trim_end());
-        let program = lines.join("\n");
+        let mut lines = lines.iter().map(|line| {
+            line.strip_prefix(margin)
+                .unwrap_or(line)
+                .trim_end()
+                .trim_end_matches('.')
+        });
+        let program = lines.join("\n").to_lowercase();
         Ok(Example { task, program })
     };
     examples.into_iter().map(example).collect()

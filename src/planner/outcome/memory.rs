@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use super::examples::Example;
-use super::phrase::Phrase;
+use super::phrase::{Count, Phrase};
 use crate::domain::{Fact, Knowledge, ThingId};
 
 /// A prompt that only grows stays in the cache, so earlier tasks are dropped seldom, and then all but the last.
@@ -45,17 +47,25 @@ impl Memory {
         self.mentions.iter().flatten().any(|&other| other == thing)
     }
 
-    /// The things that fit a phrase, from the latest mention that has any.
+    /// The things that fit a phrase, from the latest mention that has any. A plural gathers all the mentions of that task.
     pub(super) fn recall(&self, phrase: &Phrase, knowledge: &Knowledge) -> Vec<ThingId> {
-        let fitting = |things: &Vec<ThingId>| {
-            let things = things.iter().copied();
-            things
+        let fitting = |mentions: &[Vec<ThingId>]| {
+            let things = mentions.iter().flatten().copied().unique();
+            let mut things = things
                 .filter(|&thing| phrase.fits(thing, knowledge))
-                .collect::<Vec<_>>()
+                .collect_vec();
+            // "Them" is the cups, and not the table that they were put on.
+            if things.iter().any(|&thing| knowledge[thing].can_hide) {
+                things.retain(|&thing| knowledge[thing].can_hide);
+            }
+            Some(things).filter(|things| !things.is_empty())
         };
-        let mut mentions = self.mentions.iter().rev().map(fitting);
-        mentions
-            .find(|things| !things.is_empty())
-            .unwrap_or_default()
+        let recalled = if phrase.count == Count::Plural {
+            let (earlier, present) = self.mentions.split_at(self.earlier_mentions);
+            fitting(present).or_else(|| fitting(earlier))
+        } else {
+            self.mentions.chunks(1).rev().find_map(fitting)
+        };
+        recalled.unwrap_or_default()
     }
 }

@@ -24,10 +24,11 @@ use itertools::Itertools;
 use super::brief::Brief;
 use super::recipe::OutcomeRecipe;
 use super::{Agent, Ending, Event, Lever, Planner};
+use crate::domain::Knowledge;
 use actor::Actor;
 pub(super) use assist::Assistant;
 use check::Checker;
-use errand::Errands;
+use errand::Executor;
 use examples::Example;
 pub use goals::GoalPlanner;
 pub use memory::Memory;
@@ -38,7 +39,7 @@ pub use verdict::{Outcome, Status};
 
 pub struct OutcomePlanner<'a> {
     checker: Checker<'a>,
-    errands: Errands<'a>,
+    executor: Executor<'a>,
     agenda: VecDeque<Clause>,
     outcomes: Vec<Outcome>,
     /// For each kind of thing that clauses have put something on or in, whether any of them was met.
@@ -50,12 +51,13 @@ impl<'a> OutcomePlanner<'a> {
     pub(super) fn read(brief: Brief<'a>, recipe: OutcomeRecipe, agent: &mut Agent) -> Result<Self> {
         let mut planner = Self {
             checker: Checker::new(brief.clone(), recipe.solving, agent)?,
-            errands: Errands {
+            executor: Executor {
                 actor: Actor::new(Some(brief.clone()), recipe.solving, agent)?,
                 chooses: recipe.solving.uses(Lever::Choice),
                 placed: Default::default(),
                 has_served: false,
-                is_last: false,
+                clause: 0,
+                kept: Vec::new(),
             },
             agenda: VecDeque::new(),
             outcomes: Vec::new(),
@@ -114,13 +116,13 @@ impl<'a> OutcomePlanner<'a> {
         match &clause.meaning {
             Meaning::Achieve(call) => {
                 self.require_earlier(call)?;
-                self.errands.achieve(call, agent)?;
+                self.executor.achieve(call, agent)?;
             }
-            Meaning::Never(call) => self.errands.actor.bans.push(call.clone()),
-            Meaning::MoveBack(phrase) => self.errands.move_back(phrase, agent)?,
+            Meaning::Never(call) => self.executor.actor.bans.push(call.clone()),
+            Meaning::MoveBack(phrase) => self.executor.move_back(phrase, agent)?,
             Meaning::Ask(question) => {
-                let answer = self.errands.answer(question, agent)?;
-                self.errands.has_served = true;
+                let answer = self.executor.answer(question, agent)?;
+                self.executor.has_served = true;
                 agent.record(Event::Answered {
                     answer: answer.clone(),
                 });
@@ -131,7 +133,7 @@ impl<'a> OutcomePlanner<'a> {
                 then,
                 otherwise,
             } => {
-                let holds = self.errands.test(test, agent)?;
+                let holds = self.executor.test(test, agent)?;
                 self.schedule(if holds { then } else { otherwise }.clone());
                 return Ok(Some(if holds { "it is so" } else { "it is not so" }.into()));
             }
@@ -149,10 +151,21 @@ impl<'a> OutcomePlanner<'a> {
         }
     }
 
+    /// Later steps can undo a clause, as a third thing picked up does to two hands.
+    fn recheck(&mut self, knowledge: &Knowledge) {
+        for (clause, goal) in &self.executor.kept {
+            let outcome = &mut self.outcomes[*clause];
+            if outcome.is_met() && !knowledge.holds(goal) {
+                outcome.status = Status::Failed;
+                outcome.reason = Some("later steps had to undo it".into());
+            }
+        }
+    }
+
     fn ending(&self) -> Ending {
         if self.outcomes.iter().all(Outcome::is_met) {
             Ending::Finished
-        } else if self.errands.has_served {
+        } else if self.executor.has_served {
             Ending::Incomplete
         } else {
             Ending::Refused
@@ -176,13 +189,14 @@ impl<'a> OutcomePlanner<'a> {
 impl Planner for OutcomePlanner<'_> {
     fn advance(&mut self, agent: &mut Agent) -> Result<Option<Ending>> {
         let Some(mut clause) = self.agenda.pop_front() else {
-            if let Err(Stop::Error(error)) = self.errands.actor.tidy_up(agent) {
+            if let Err(Stop::Error(error)) = self.executor.actor.tidy_up(agent) {
                 return Err(error);
             }
+            self.recheck(&agent.knowledge()?);
             self.finish(agent);
             return Ok(Some(self.ending()));
         };
-        self.errands.is_last = self.agenda.is_empty();
+        self.executor.clause = self.outcomes.len();
         let attempt = self.carry_out(&mut clause, agent);
         if let Meaning::Achieve(call) = &clause.meaning {
             for kind in call.args.iter().skip(1).flat_map(|target| &target.kinds) {

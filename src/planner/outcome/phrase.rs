@@ -7,8 +7,12 @@ use crate::planner::english::words;
 use crate::world::Schema;
 
 /// The nouns for a thing of any kind, and for several. Alone, they refer to what was spoken of last.
-const ANY_ONE: [&str; 2] = ["thing", "it"];
+const ANY_ONE: [&str; 3] = ["thing", "it", "one"];
 const ANY_SEVERAL: [&str; 4] = ["things", "them", "all", "everything"];
+
+const NUMERALS: [&str; 10] = [
+    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten",
+];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Phrase {
@@ -69,6 +73,17 @@ pub fn stems(noun: &str) -> impl Iterator<Item = &str> {
         .filter_map(|ending| noun.strip_suffix(ending))
 }
 
+fn number(word: &str) -> Option<usize> {
+    match word {
+        "a" | "an" => Some(1),
+        "both" => Some(2),
+        _ if NUMERALS.contains(&word) => {
+            Some(1 + NUMERALS.iter().position(|&numeral| numeral == word)?)
+        }
+        _ => word.parse().ok().filter(|&count| count > 0),
+    }
+}
+
 fn spelled<'a>(words: &[&str], mut kinds: impl Iterator<Item = &'a String>) -> Option<&'a String> {
     let name = words.concat();
     kinds.find(|kind| letters(kind).eq(letters(&name)))
@@ -80,15 +95,14 @@ impl Vocabulary<'_> {
     }
 
     pub fn is_room(&self, text: &str) -> bool {
-        let phrases = self.phrases(text);
-        let is_bare_room = |phrase: &Phrase| {
-            phrase.place.is_none()
-                && phrase
-                    .kinds
-                    .iter()
-                    .any(|kind| self.schema.rooms.contains(kind))
-        };
-        phrases.iter().any(is_bare_room)
+        self.list(text)
+            .iter()
+            .any(|phrase| self.is_bare_room(phrase))
+    }
+
+    fn is_bare_room(&self, phrase: &Phrase) -> bool {
+        let is_room = |kind| self.schema.rooms.contains(kind);
+        phrase.place.is_none() && phrase.kinds.iter().any(is_room)
     }
 
     /// The kind of which a noun is the regular plural. The model is asked about any other.
@@ -96,10 +110,18 @@ impl Vocabulary<'_> {
         stems(noun).find_map(|stem| self.kind(&[stem]))
     }
 
-    /// Reads phrases that are joined by `and`. Those after `except` are all exceptions.
+    /// Reads phrases that are joined by `and` or commas. Those after `except` are all exceptions.
     pub fn phrases(&self, text: &str) -> Vec<Phrase> {
         let (wanted, except) = text.split_once(" except ").unwrap_or((text, ""));
-        let except = self.list(except);
+        // `all lights except bathroom` spares what is in the bathroom.
+        let mut except = self.list(except);
+        for room in except
+            .clone()
+            .iter()
+            .filter(|phrase| self.is_bare_room(phrase))
+        {
+            except.extend(self.list(&format!("thing in {}", room.noun)));
+        }
         let mut phrases = self.list(wanted);
         for phrase in &mut phrases {
             phrase.except.clone_from(&except);
@@ -108,6 +130,7 @@ impl Vocabulary<'_> {
     }
 
     fn list(&self, text: &str) -> Vec<Phrase> {
+        let text = text.replace(',', " and ");
         let words = text.split_whitespace().collect_vec();
         if self.kind(&words).is_some() {
             return vec![self.phrase(&words)];
@@ -123,7 +146,7 @@ impl Vocabulary<'_> {
         let mut phrase = Phrase::default();
         let mut rest = words;
         while let [word, others @ ..] = rest
-            && !others.is_empty()
+            && self.noun_length(rest) > 1
             && self.kind(&rest[..self.noun_length(rest)]).is_none()
             && self.modify(&mut phrase, word)
         {
@@ -155,10 +178,8 @@ impl Vocabulary<'_> {
 
     /// Takes in a word that stands before the noun. False if it is no such word.
     fn modify(&self, phrase: &mut Phrase, word: &str) -> bool {
-        if let Ok(count @ 1..) = word.parse() {
+        if let Some(count) = number(word) {
             phrase.count = Count::Exactly(count);
-        } else if matches!(word, "a" | "an") {
-            phrase.count = Count::Exactly(1);
         } else if word == "all" {
             phrase.count = Count::All;
         } else if word == "other" {
@@ -166,7 +187,7 @@ impl Vocabulary<'_> {
         } else if let Some(state) = self.domain.states.get(word) {
             phrase.state = Some(state.clone());
         } else {
-            return word == "the";
+            return matches!(word, "the" | "any" | "some");
         }
         true
     }
@@ -189,8 +210,9 @@ impl Vocabulary<'_> {
             readings.reverse();
         }
         phrase.kinds = readings.into_iter().flatten().take(1).cloned().collect();
-        let is_plural =
-            matches!(readings, [None, Some(_)]) || ANY_SEVERAL.contains(&phrase.noun.as_str());
+        let looks_plural = phrase.noun.ends_with('s') && !phrase.noun.ends_with("ss");
+        let is_plural = looks_plural && self.kind(noun).is_none()
+            || ANY_SEVERAL.contains(&phrase.noun.as_str());
         if is_plural && phrase.count == Count::Definite {
             phrase.count = if phrase.noun == "everything" {
                 Count::All

@@ -72,6 +72,7 @@ const WHICH: &str = "tell which {}";
 const WHAT: &str = "tell what is {}";
 const WHETHER: &str = "tell whether {}";
 const CANNOT: &str = "cannot {}";
+const EMPTY: &str = "empty";
 const UNCLEAR: &str = "do nothing";
 
 /// The regular expression of a domain's programs. Only the nouns are free.
@@ -85,7 +86,7 @@ pub fn grammar(domain: &Domain) -> String {
     let call = format!("({})", forms.map(|form| with(form, phrase)).format("|"));
     let states = any_of(domain.states.keys());
     let prepositions = any_of(domain.prepositions.keys());
-    let test = format!("{phrase} (is|are) (not )?({states}|{prepositions} {phrase})");
+    let test = format!("{phrase} (is|are) (not )?({states}|{EMPTY}|{prepositions} {phrase})");
     let test = format!("(there (is|are) {phrase}|{test})");
     let own = chain!(MOVE_BACK, WHERE, [HOW_MANY, WHICH, WHAT, CANNOT, UNCLEAR]);
     let own = own.map(|form| with(form, phrase)).join("|");
@@ -129,6 +130,9 @@ pub fn parse(text: &str, words: Vocabulary) -> Result<Vec<Clause>> {
         });
     }
     ensure!(!clauses.is_empty(), "the program is empty");
+    if !clauses.iter().all(Clause::is_idle) {
+        clauses.retain(|clause| !clause.is_idle());
+    }
     Ok(clauses)
 }
 
@@ -137,7 +141,7 @@ fn block<'a>(
     words: Vocabulary,
 ) -> Result<Vec<Clause>> {
     let indented = lines.peeking_take_while(|line| line.starts_with(char::is_whitespace));
-    let clauses: Vec<_> = indented
+    let mut clauses: Vec<_> = indented
         .map(|line| statement(line.trim(), words))
         .flatten_ok()
         .try_collect()?;
@@ -145,6 +149,7 @@ fn block<'a>(
         !clauses.is_empty(),
         "`if` and `else` need an indented line after them"
     );
+    clauses.retain(|clause| !clause.is_idle());
     Ok(clauses)
 }
 
@@ -298,17 +303,23 @@ fn parse_test(text: &str, words: Vocabulary) -> Result<Test> {
     let state = words.domain.states.get(claim).cloned();
     let things = match subject {
         "there" => claim.into(),
+        _ if claim == EMPTY => format!("thing in {subject}"),
         _ if state.is_some() => subject.into(),
         _ => format!("{subject} {claim}"),
     };
     Ok(Test {
-        is_negated: denied.is_some(),
+        is_negated: denied.is_some() != (claim == EMPTY),
         state,
         phrase: one_phrase(&things, words)?,
     })
 }
 
 impl Clause {
+    /// Beside other clauses, or as a branch, `do nothing` says just that.
+    fn is_idle(&self) -> bool {
+        self.meaning == Meaning::Unclear
+    }
+
     /// Its own phrases, without those of its branches.
     pub fn phrases_mut(&mut self) -> &mut [Phrase] {
         use Question::*;

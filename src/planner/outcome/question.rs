@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::errand::Errands;
+use super::errand::Executor;
 use super::phrase::{Count, Phrase};
 use super::program::{Question, Test};
 use super::verdict::{Attempt, Status, Stop};
@@ -13,7 +13,7 @@ use crate::planner::english::words;
 /// Things may lie on each other in a ring, so an answer names at most this many places.
 const MAX_PLACES: usize = 4;
 
-impl Errands<'_> {
+impl Executor<'_> {
     pub(super) fn answer(&mut self, question: &Question, agent: &mut Agent) -> Attempt<String> {
         Ok(match question {
             Question::Whether(test) => if self.test(test, agent)? {
