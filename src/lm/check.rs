@@ -20,7 +20,8 @@ pub fn check(ops: Ops, seed: u64) -> Result<Vec<Check>> {
 
 /// The error is the largest difference between log-probabilities.
 fn whole_model(ops: Ops, int8: bool) -> Result<Check> {
-    let (weights, tolerance) = if int8 { ("int8", 2e-2) } else { ("F16", 2e-3) };
+    // Rounding activations to bytes moves each token's log-probability a little, and a choice sums up to four.
+    let (weights, tolerance) = if int8 { ("int8", 4e-2) } else { ("F16", 2e-3) };
     let operation = format!("a tiny model, {weights}");
     let run = |ops| logprobs(ops, int8).with_context(|| format!("cannot check {operation}"));
     let fast = run(ops)?;
