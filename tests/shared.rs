@@ -85,6 +85,11 @@ fn what_crashes_the_reference_is_an_ordinary_failure() {
             "{crash}"
         );
         let record = replay(&mut household, last);
+        // A house with no `BETWEEN` edge left is one of VirtualHome 2.x, whose rooms need no doors.
+        if crash["why"] == "the current room has no door" {
+            assert!(record.ok, "{crash}");
+            continue;
+        }
         assert!(
             !record.ok && !record.error.is_empty() && record.edges_removed.is_empty(),
             "{crash}"
