@@ -22,6 +22,10 @@ const RIVAL: f64 = 1.0 / 3.0;
 /// Below this probability for each of its clauses, on average, a reading is a guess.
 const GUESS: f64 = 0.02;
 
+/// A program longer than this many tokens and three for each of the task's is a model going round in circles. All
+/// the other samples would have to wait for it.
+const SPARE_TOKENS: usize = 64;
+
 /// A program, and how likely the model finds it.
 #[derive(Clone)]
 pub struct Reading {
@@ -78,11 +82,19 @@ fn sample(
     checker: &Checker,
     agent: &mut Agent,
 ) -> Result<Vec<Reading>> {
+    let sampling = recipe.draws.at(recipe.outcome_temperature);
+    let task = format!(
+        "{} {}",
+        brief.task.name,
+        brief.task.description.as_deref().unwrap_or_default()
+    );
+    let longest = SPARE_TOKENS + 3 * brief.tools.model.count_tokens(&task)?;
     let sampling = Sampling {
+        max_tokens: sampling.max_tokens.min(longest),
         seed: brief.task.seed,
         grammar: Some(program::grammar(checker.words().domain)),
         stop: vec![END.into()],
-        ..recipe.draws.at(recipe.outcome_temperature)
+        ..sampling
     };
     let own_examples = brief.tools.prompts.own_programs().iter();
     let own_examples = own_examples.filter(|example| !brief.holds_out(&example.task));
