@@ -101,10 +101,10 @@ fn the_fixed_examples_run_in_the_default_house() {
 fn a_reference_plan_can_be_undone_and_run_again() {
     for entry in entries("household") {
         let (mut household, plan) = (entry.household().unwrap(), entry.gold().unwrap().actions);
-        // A chair stays full after StandUp, and nothing unpours or soils.
+        // Nothing unpours or soils.
         if plan
             .iter()
-            .any(|action| ["Sit", "Pour", "Wash", "Wipe"].contains(&action.verb.as_str()))
+            .any(|action| ["Pour", "Wash", "Wipe"].contains(&action.verb.as_str()))
         {
             continue;
         }

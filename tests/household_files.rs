@@ -127,9 +127,9 @@ fn each_goal_needs_a_fact_of_its_own() {
             (true, true, 1.0)
         );
     }
-    let both_hands = "[Walk] <cup> (3); [Grab] <cup> (3); [Grab] <cup> (3)";
+    let one_cup = "[Walk] <cup> (3); [Grab] <cup> (3)";
     assert_eq!(
-        score(&by_class("goals = ['2 cup in hand']").unwrap(), both_hands),
+        score(&by_class("goals = ['2 cup in hand']").unwrap(), one_cup),
         (false, false, 0.5)
     );
 }

@@ -362,6 +362,7 @@ fn each_verb_is_undone_by_real_actions() {
         ("Walk bed", "Sit bed", "", "StandUp"),
         ("Walk bed; Sit bed", "Lie bed", "", "StandUp; Sit bed"),
         ("Walk bed; Lie bed", "StandUp", "", "Lie bed"),
+        ("Walk chair; Sit chair", "StandUp", "", "Sit chair"),
         (
             "Walk television; Walk bed; TurnTo television",
             "TurnTo bed",
@@ -389,11 +390,6 @@ fn some_steps_cannot_be_undone() {
             ""
         ),
         None
-    );
-    assert_eq!(
-        undo("Walk chair; Sit chair", "StandUp", ""),
-        None,
-        "the edge left behind fills the chair"
     );
     assert_eq!(household().inverse(StepId(0)), None);
 }

@@ -41,12 +41,13 @@ fn an_older_run_folder_is_reported_and_taken_up() {
             .ends_with("route.svg")
     }));
 
-    for played in [
-        "--suite household-dev --only shut_the_fridge@cottage --method gold",
-        "--suite hut.toml --method rhp",
-    ] {
-        let output = run(place, &format!("eval {played} --out run"));
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(said.contains("0 episodes to play"), "{said}");
-    }
+    let output = run(place, "eval --suite hut.toml --method rhp --out run");
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(said.contains("0 episodes to play"), "{said}");
+    super::refused(
+        place,
+        "eval --suite household-dev --only shut_the_fridge@cottage --method gold --out run",
+        1,
+        "houses_with_everyday_rules was unset",
+    );
 }

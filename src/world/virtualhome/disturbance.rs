@@ -20,25 +20,28 @@ impl Simulator {
     pub fn disturbances(&self, start: &Self) -> Vec<Fact> {
         let mut facts = self.changes(start);
         let is_loose = |x: Ix| self.support(x).is_none() && !self.holds(x);
-        for (x, relation, room) in self.edges.without(&start.edges) {
-            let is_carried_off = relation == Relation::Inside
-                && self.portable(x)
-                && start.support(x).is_none()
-                && is_loose(x);
-            if is_carried_off {
-                facts.push(Fact::Edge(
-                    self.things[x].id,
-                    relation,
-                    self.things[room].id,
-                ));
+        for x in self.all().filter(|&x| self.handled_in[x].is_some()) {
+            if start.support(x).is_none()
+                && is_loose(x)
+                && let Some(room) = self.whereabouts(x)
+                && start.whereabouts(x) != Some(room)
+            {
+                let [id, room] = [x, room].map(|x| self.things[x].id);
+                facts.push(Fact::Edge(id, Relation::Inside, room));
             }
         }
         facts
     }
 
-    /// The class of a change's subject.
-    pub fn class_of(&self, change: Fact) -> &str {
-        self.index(change.subject()).map_or("", |x| self.class(x))
+    /// The ids of what the character has with it, such as a cup on a tray in its hand.
+    pub fn carried(&self) -> Vec<u32> {
+        let load = self.load(self.me).into_iter();
+        load.map(|x| self.things[x].id).collect()
+    }
+
+    /// The class of a node.
+    pub fn class_of(&self, id: u32) -> &str {
+        self.index(id).map_or("", |x| self.class(x))
     }
 
     /// Whether a change is only a part of getting about and looking: the agent's own posture, or a door or a

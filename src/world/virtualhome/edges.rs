@@ -81,6 +81,18 @@ impl Edges {
         }
     }
 
+    /// The edges of these relations that start or end at a node.
+    pub fn around(&self, node: Ix, relations: [Relation; 4]) -> Vec<Edge> {
+        let mut edges = Vec::new();
+        for relation in relations {
+            let targets = self.targets(node, relation).iter();
+            edges.extend(targets.map(|to| (node, relation, to)));
+            let sources = self.sources(relation, node).iter();
+            edges.extend(sources.map(|from| (from, relation, node)));
+        }
+        edges
+    }
+
     pub fn watch(&mut self) {
         self.flips = Some(Vec::new());
     }

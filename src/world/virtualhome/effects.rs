@@ -4,8 +4,9 @@ use super::{
     Ix,
     Relation::{self, *},
     Simulator, State,
+    classes::Property,
     fault::Fault,
-    rules::Rule,
+    rules::{Rule, need},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,12 @@ impl Effect {
                 let (relation, origin) = house.origins[x].ok_or(Fault::Is(x, "not grabbed"))?;
                 let put = Rule::causing(Self::Put(if relation == Inside { Inside } else { On }));
                 put.ok_or(Fault::Unsupported)?.check(house, x, origin)?;
+                // The place of a thing that lay on the floor is its room.
+                let is_back = origin != me || house.handled_in[x] == house.room(me).ok();
+                need(
+                    is_back || !house.is_everyday,
+                    Fault::Is(x, "was picked up in another room"),
+                )?;
                 house.put(x, relation, origin);
             }
             Self::Drop => {
@@ -62,22 +69,20 @@ impl Effect {
                 house.release(x);
                 house.origins[x] = None;
             }
-            Self::Pour => {
-                house.edges.add(x, Inside, target);
-                if house.class(x) == "water" {
-                    house.release(x);
-                }
-            }
+            Self::Pour => house.pour(x, target),
             Self::Wear => {
                 house.edges.add(x, On, me);
                 house.release(x);
             }
-            Self::TakeOff => house.edges.remove(x, On, me),
+            Self::TakeOff => {
+                house.edges.remove(x, On, me);
+                house.handled_in[x] = house.room(me).ok();
+            }
             Self::Set(state) => house.set(x, state),
             Self::Rest(posture) => house.rest(x, posture),
             Self::Stand => {
                 house.states[me] &= !(State::Sitting.bit() | State::Lying.bit());
-                house.seat = None;
+                house.leave_seat();
             }
         }
         Ok(())
@@ -87,10 +92,20 @@ impl Effect {
 impl Simulator {
     fn grab(&mut self, x: Ix) -> Result<(), Fault> {
         let (me, hand, room) = (self.me, self.free_hand()?, self.room(self.me)?);
-        let origin = self
-            .support(x)
-            .or_else(|| Some((Close, self.neighbours(x, Close).next()?)));
-        self.edges.cut(x, [On, Inside, Close]);
+        let load = if self.is_everyday {
+            self.load(x)
+        } else {
+            Vec::new()
+        };
+        let beside = self.neighbours(x, Close).find(|y| !load.contains(y));
+        let origin = self.support(x).or(beside.map(|y| (Close, y)));
+        if self.is_everyday {
+            self.edges.clear(x, On);
+            self.carry(x, room);
+        } else {
+            self.edges.cut(x, [On, Inside, Close]);
+        }
+        self.handled_in[x] = Some(room);
         self.edges.link(me, x);
         self.edges.add(me, hand, x);
         self.edges.add(x, Inside, room);
@@ -107,14 +122,40 @@ impl Simulator {
         self.edges.link(x, target);
         self.edges.add(x, relation, target);
         self.origins[x] = None;
+        if relation == Inside {
+            self.poured.retain(|&portion| portion != (x, target));
+        }
+    }
+
+    fn pour(&mut self, x: Ix, target: Ix) {
+        if self.class(x) == "water" {
+            // Water has no carton, so nothing stays in the hand.
+            self.edges.add(x, Inside, target);
+            self.release(x);
+        } else if !self.is_everyday {
+            self.edges.add(x, Inside, target);
+        } else if self.has(x, Property::Recipient) {
+            self.decant(x, target);
+        } else {
+            self.pour_some(x, target);
+        }
     }
 
     fn release(&mut self, x: Ix) {
         self.edges.remove(self.me, HoldsRh, x);
         self.edges.remove(self.me, HoldsLh, x);
+        self.handled_in[x] = self.room(self.me).ok();
+    }
+
+    fn leave_seat(&mut self) {
+        self.seat = None;
+        if self.is_everyday {
+            self.edges.clear(self.me, On);
+        }
     }
 
     fn rest(&mut self, seat: Ix, posture: State) {
+        self.leave_seat();
         self.edges.add(self.me, On, seat);
         if posture == State::Sitting {
             for view in self.edges.targets(seat, Facing).iter().collect::<Vec<_>>() {

@@ -12,20 +12,14 @@ pub enum Fact {
 }
 
 impl Fact {
-    /// The character is on something only while it rests there: the edge alone outlasts standing up.
+    /// Whether it is true of the house, even where VirtualHome's rules leave an edge that says otherwise.
     pub fn holds(self, house: &Simulator) -> bool {
         match self {
             Self::State(id, state) => house.index(id).is_some_and(|x| house.is(x, state)),
-            Self::Edge(from, relation, to) => {
-                house
-                    .index(from)
-                    .zip(house.index(to))
-                    .is_some_and(|(from, to)| {
-                        let resting =
-                            from != house.me || relation != Relation::On || house.seat == Some(to);
-                        resting && house.edges.has(from, relation, to)
-                    })
-            }
+            Self::Edge(from, relation, to) => house
+                .index(from)
+                .zip(house.index(to))
+                .is_some_and(|(from, to)| relates(house, from, relation, to)),
         }
     }
 
@@ -66,7 +60,7 @@ impl Simulator {
         let on_floors = self
             .all()
             .filter(|&x| dropped(x))
-            .filter_map(|x| Some((x, Relation::Inside, self.room(x).ok()?)));
+            .filter_map(|x| Some((x, Relation::Inside, self.whereabouts(x)?)));
         let edges = edges
             .chain(on_floors)
             .map(|(from, relation, to)| Fact::Edge(id(from), relation, id(to)));
@@ -77,6 +71,18 @@ impl Simulator {
             .chain(edges)
             .filter(|fact| fact.holds(self))
             .collect()
+    }
+}
+
+fn relates(house: &Simulator, from: Ix, relation: Relation, to: Ix) -> bool {
+    let has_edge = house.edges.has(from, relation, to);
+    match relation {
+        Relation::On if from == house.me => house.seat == Some(to),
+        Relation::Inside if house.things[to].is_room && house.portable(from) => {
+            house.whereabouts(from) == Some(to)
+        }
+        Relation::Inside => has_edge || house.containers(from).any(|container| container == to),
+        _ => has_edge,
     }
 }
 
@@ -104,6 +110,7 @@ fn can_relate(house: &Simulator, from: Ix, relation: Relation, to: Ix) -> bool {
             .into_iter()
             .any(|posture| Effect::Rest(posture).suits(house, to)),
         Relation::Inside if from == house.me => house.things[to].is_room,
+        Relation::Inside if house.things[to].is_room => house.portable(from),
         Relation::On => house.portable(from) && (to != house.me || Effect::Wear.suits(house, from)),
         Relation::Inside => {
             let opens = !house.has(to, Property::CanOpen)

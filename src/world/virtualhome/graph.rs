@@ -18,6 +18,18 @@ pub(super) const ROOMS: &str = "Rooms";
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
+    /// Where the file states none, see [`Self::rule_set`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rules: Option<RuleSet>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RuleSet {
+    /// What a person would expect: a carried cup stays full, and a chair can be sat on again.
+    Everyday,
+    /// Those of VirtualHome 1.0.0, with every quirk.
+    Virtualhome,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -102,19 +114,38 @@ impl Graph {
         struct File {
             nodes: Option<Vec<Node>>,
             edges: Option<Vec<EdgeFile>>,
+            rules: Option<RuleSet>,
             init_graph: Option<Graph>,
         }
         let File {
             nodes,
             edges,
+            rules,
             init_graph,
         } = serde_json::from_str(text).context("not a VirtualHome graph")?;
         let graph = nodes
             .zip(edges)
-            .map(|(nodes, edges)| GraphFile { nodes, edges }.into())
+            .map(|(nodes, edges)| {
+                GraphFile {
+                    nodes,
+                    edges,
+                    rules,
+                }
+                .into()
+            })
             .or(init_graph)
             .context("not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`")?;
         graph.tidied().completed(None)
+    }
+
+    /// Unless the graph says otherwise, VirtualHome's quirks are for the graphs of its version 1.0, which are
+    /// known by their `BETWEEN` edges.
+    pub fn rule_set(&self) -> RuleSet {
+        match self.rules {
+            Some(rules) => rules,
+            None if self.joins_rooms() => RuleSet::Virtualhome,
+            None => RuleSet::Everyday,
+        }
     }
 
     pub fn patched(&self, setup: &Setup) -> Result<Self> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::{
-    Classes, Count, Edge, Graph, Node, Phrase, Relation, State,
+    Classes, Count, Edge, Graph, Node, Phrase, Relation, RuleSet, State,
     graph::{CHARACTER, ROOMS},
 };
 use crate::world::class_name;
@@ -61,6 +61,7 @@ struct HouseFile {
     rooms: BTreeMap<String, Vec<String>>,
     #[serde(default)]
     classes: BTreeMap<String, String>,
+    rules: Option<RuleSet>,
 }
 
 pub(super) fn parse(text: &str) -> Result<Graph> {
@@ -92,6 +93,7 @@ pub(super) fn parse(text: &str) -> Result<Graph> {
             .map(|(id, name)| bare(id, name, Some(ROOMS)))
             .collect(),
         edges: Vec::new(),
+        rules: file.rules.or(Some(RuleSet::Everyday)),
     };
     let (me, start) = (names.len() as u32 + 1, room(&file.start).context("start")?);
     graph.nodes.push(bare(me, CHARACTER, None));

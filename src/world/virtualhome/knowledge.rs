@@ -198,19 +198,6 @@ fn facts(tests: &[(&str, Test)], house: &Simulator, x: Ix, id: ThingId) -> Vec<F
         .collect()
 }
 
-/// The room that a thing is seen in. A carried thing's own edge lags a walk behind, so its support decides.
-fn room_of(house: &Simulator, x: Ix) -> Option<Ix> {
-    let support = |&y: &Ix| match house.support(y) {
-        _ if house.holds(y) => Some(house.me),
-        support => support
-            .filter(|_| house.portable(y))
-            .map(|(_, below)| below),
-    };
-    // Some graphs have things that lie on each other.
-    let base = std::iter::successors(Some(x), support).take(8).last()?;
-    house.room(base).ok()
-}
-
 impl Household {
     /// The facts that join a node to others, as the predicate and the other node.
     fn relations(&self, x: Ix) -> Vec<(&'static str, Ix)> {
@@ -225,13 +212,13 @@ impl Household {
                 relations.push(("in", support));
             }
         }
-        for container in house.neighbours(x, Relation::Inside) {
+        for container in house.containers(x) {
             relations.extend(["in", "inside", "within"].map(|predicate| (predicate, container)));
             if house.portable(x) && has_either(State::Open, house, container) {
                 relations.push(("enclosed", container));
             }
         }
-        if let Some(room) = room_of(house, x).filter(|_| !house.holds(x)) {
+        if let Some(room) = house.whereabouts(x).filter(|_| !house.holds(x)) {
             relations.extend([("in", room), ("within", room)]);
         }
         relations.extend(
@@ -291,7 +278,7 @@ impl Described for Household {
         let mut knowledge = Knowledge::clone(&self.acquaintances.supposed);
         for &x in &self.acquaintances.nodes {
             let id = ThingId(knowledge.things.len());
-            let is_in_sight = room_of(house, x) == here;
+            let is_in_sight = house.whereabouts(x) == here;
             knowledge.things.push(Thing {
                 kind: house.class(x).into(),
                 acquaintance: if is_in_sight {

@@ -1,9 +1,10 @@
 //! Households, simulated as in the graph simulator of VirtualHome 1.0.0 (Puig et al. 2018, Liao et al. 2019).
 //!
-//! A [`Graph`] is a house at rest. The [`Simulator`] acts on it by node id and keeps every quirk of the original.
+//! A [`Graph`] is a house at rest. The [`Simulator`] acts on it by node id, under the graph's [`RuleSet`].
 //! [`Household`] wraps that for planners, who get instance numbers, English and undoing in place of ids.
 
 mod binding;
+mod carrying;
 mod classes;
 mod disturbance;
 mod edges;
@@ -27,7 +28,7 @@ mod wishes;
 
 pub use classes::Classes;
 pub use fact::Fact;
-pub use graph::{Edge, Graph, Node, Relation, Setup, State};
+pub use graph::{Edge, Graph, Node, Relation, RuleSet, Setup, State};
 pub use house::{DEFAULT_HOUSE, house, house_names};
 pub use household::Household;
 pub use phrase::{Count, Phrase};

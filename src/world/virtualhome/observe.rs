@@ -127,15 +127,16 @@ impl<'a> View<'a> {
         (!facts.is_empty()).then(|| format!("{} is {}", self.name(x), facts.join(", ")))
     }
 
-    /// A carried thing's room lags a walk behind, which must not hide what the agent has just put down.
-    /// Nor does a closed counter hide the sink that the agent stands at.
+    /// Under VirtualHome's rules a carried thing's room lags a walk behind, which must not hide what the agent has
+    /// just put down. Nor does a closed counter hide the sink that the agent stands at, or a wall the door.
     pub fn sees(&self, x: Ix) -> bool {
         let on_show = |(_, support): (_, Ix)| self.visible[support] && !self.house.shut_in(x);
         let at_fixture = self.house.shut_in(x)
             && self.house.knows(x)
             && self.house.near(x)
             && !self.house.portable(x);
-        self.visible[x] || at_fixture || self.house.support(x).is_some_and(on_show)
+        let at_door = self.house.is_door_of_here(x) && self.house.is_here(x) && self.house.near(x);
+        self.visible[x] || at_fixture || at_door || self.house.support(x).is_some_and(on_show)
     }
 
     fn name(&self, x: Ix) -> String {

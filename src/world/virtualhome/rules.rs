@@ -31,6 +31,8 @@ pub(super) enum Check {
     FreeHand,
     NotShutIn,
     Faced,
+    /// Under everyday rules, the second object is neither the first nor something on or in it.
+    Apart,
     /// It has one of the properties or is of one of the classes.
     Affords(&'static [Property], &'static [&'static str], &'static str),
     Is(State, &'static str),
@@ -40,6 +42,8 @@ pub(super) enum Check {
     Target(&'static Check),
     /// The check reports its failure, and the action goes ahead.
     Warn(&'static Check),
+    /// VirtualHome does not make this check.
+    Everyday(&'static Check),
 }
 
 const GRABBABLE: Check = Affords(&[Grabbable], &["water", "child"], "is not grabbable");
@@ -63,6 +67,7 @@ const LIEABLE: Check = Affords(&[Lieable], &[], "is not lieable");
 const LOOKABLE: Check = Affords(&[Lookable], &[], "not lookable");
 const EATABLE: Check = Affords(&[Eatable], &[], "is not eatable");
 const CUTTABLE: Check = Affords(&[Cuttable], &[], "is not cuttable");
+const NOT_CARRIED: Check = Everyday(&Test(not_carried));
 const NOT_RUNNING: Check = IsNot(On, "is still on");
 const RESTING: Check = Test(|house, _| need(house.seated(), Fault::NotResting));
 #[rustfmt::skip]
@@ -76,16 +81,16 @@ static RULES: [Rule; 42] = [
     rule("Walk", 1, &[], Effect::Walk).says("walk to {}"),
     rule("Run", 1, &[], Effect::Walk).says("run to {}"),
     rule("Find", 1, &[], Effect::Find).hint("needed before using an object"),
-    rule("Grab", 1, &[GRABBABLE, Near, NotShutIn, FreeHand], Effect::Grab).says("pick up {}"),
-    rule("PutBack", 2, &[Held, Target(&Near)], Effect::Put(Relation::On)).hint("put on a surface")
+    rule("Grab", 1, &[GRABBABLE, Near, NotShutIn, FreeHand, Everyday(&Test(liftable))], Effect::Grab).says("pick up {}"),
+    rule("PutBack", 2, &[Held, Target(&Near), Apart], Effect::Put(Relation::On)).hint("put on a surface")
         .says("put {} on {}"),
-    rule("PutIn", 2, &[Held, Target(&Near), Target(&Test(lets_in))], Effect::Put(Relation::Inside))
+    rule("PutIn", 2, &[Held, Target(&Near), Target(&Test(lets_in)), Apart], Effect::Put(Relation::Inside))
         .hint("put in an open container").says("put {} in {}"),
     rule("PutObjBack", 1, &[], Effect::Return).hint("return to where it was").says("put back {}"),
     rule("Drop", 1, &[Held], Effect::Drop),
     rule("Release", 1, &[Held], Effect::Drop),
-    rule("Pour", 2, &[POURABLE, Target(&RECIPIENT), Held, Target(&Near)], Effect::Pour).hint("liquid, then vessel")
-        .says("pour {} into {}"),
+    rule("Pour", 2, &[POURABLE, Target(&RECIPIENT), Held, Target(&Near), Apart], Effect::Pour)
+        .hint("liquid, then vessel").says("pour {} into {}"),
     rule("PutOn", 1, &[Held, CLOTHES], Effect::Wear).hint("wear"),
     rule("PutOff", 1, &[Test(worn), CLOTHES], Effect::TakeOff).hint("stop wearing").says("take off {}"),
     rule("Open", 1, &[OPENABLE, Near, FreeHand, Is(Closed, "is not closed"), NOT_RUNNING], Effect::Set(Open)),
@@ -95,8 +100,8 @@ static RULES: [Rule; 42] = [
     rule("PlugIn", 1, &[PLUG, Near, FreeHand, Is(PluggedOut, "is not plugged_out")], Effect::Set(PluggedIn)),
     rule("PlugOut", 1, &[PLUG, Near, FreeHand, Is(PluggedIn, "is not plugged_in"), Warn(&NOT_RUNNING)],
         Effect::Set(PluggedOut)).says("unplug {}"),
-    rule("Sit", 1, &[Near, Test(not_sitting), SITTABLE, Test(room_to_sit)], Effect::Rest(Sitting)).says("sit on {}"),
-    rule("Lie", 1, &[Near, Test(not_lying), LIEABLE, Test(room_to_lie)], Effect::Rest(Lying)).says("lie on {}"),
+    rule("Sit", 1, &[Near, Test(not_sitting), SITTABLE, Test(room_to_sit), NOT_CARRIED], Effect::Rest(Sitting)).says("sit on {}"),
+    rule("Lie", 1, &[Near, Test(not_lying), LIEABLE, Test(room_to_lie), NOT_CARRIED], Effect::Rest(Lying)).says("lie on {}"),
     rule("StandUp", 0, &[Test(|house, _| need(house.seated(), Fault::Standing))], Effect::Stand),
     rule("Sleep", 0, &[RESTING], Effect::None),
     rule("WakeUp", 0, &[RESTING], Effect::None),
@@ -245,7 +250,11 @@ impl Rule {
 impl Check {
     fn run(&self, house: &Simulator, x: Ix, target: Ix) -> Result<(), Fault> {
         match *self {
-            Near => need(house.near(x), Fault::Far(x)),
+            Near => within_reach(house, x),
+            Apart => need(
+                !house.is_everyday || !house.load(x).contains(&target),
+                Fault::Still(x, "cannot go on or in itself"),
+            ),
             Held => need(house.holds(x), Fault::NotHeld(x)),
             FreeHand => house.free_hand().map(drop),
             NotShutIn => need(!house.shut_in(x), Fault::ShutIn(x)),
@@ -258,13 +267,31 @@ impl Check {
             IsNot(state, text) => need(!house.is(x, state), Fault::Still(x, text)),
             Test(test) => test(house, x),
             Target(check) => check.run(house, target, x),
-            Warn(check) => check.run(house, x, target),
+            Everyday(_) if !house.is_everyday => Ok(()),
+            Warn(check) | Everyday(check) => check.run(house, x, target),
         }
     }
 }
 
 pub(super) fn need(condition: bool, fault: Fault) -> Result<(), Fault> {
     if condition { Ok(()) } else { Err(fault) }
+}
+
+/// VirtualHome lets most verbs reach through a closed lid.
+fn within_reach(house: &Simulator, x: Ix) -> Result<(), Fault> {
+    need(house.near(x), Fault::Far(x))?;
+    let is_shut_away = house.is_everyday && house.shut_in(x) && house.portable(x);
+    need(!is_shut_away, Fault::ShutIn(x))
+}
+
+fn liftable(house: &Simulator, x: Ix) -> Result<(), Fault> {
+    need(!house.holds(x), Fault::Still(x, "is already held"))?;
+    need(house.seat != Some(x), Fault::Seated)
+}
+
+fn not_carried(house: &Simulator, x: Ix) -> Result<(), Fault> {
+    let is_carried = house.load(house.me).contains(&x);
+    need(!is_carried, Fault::Still(x, "is being carried"))
 }
 
 fn lets_in(house: &Simulator, x: Ix) -> Result<(), Fault> {
@@ -309,10 +336,9 @@ fn room_to_lie(house: &Simulator, x: Ix) -> Result<(), Fault> {
 }
 
 fn carries_fewer(house: &Simulator, x: Ix, limit: usize) -> Result<(), Fault> {
-    need(
-        house.edges.sources(Relation::On, x).iter().count() < limit,
-        Fault::Crowded(x),
-    )
+    let on_it = house.edges.sources(Relation::On, x).iter();
+    let in_the_way = on_it.filter(|&y| y != house.me || !house.is_everyday);
+    need(in_the_way.count() < limit, Fault::Crowded(x))
 }
 
 fn same_room(house: &Simulator, x: Ix) -> Result<(), Fault> {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{
     Graph, Ix,
     Relation::{self, *},
-    State,
+    RuleSet, State,
     classes::{Properties, Property},
     edges::Edges,
     effects::Effect,
@@ -28,6 +28,8 @@ pub struct Simulator {
     pub(super) doors: Arc<[Door]>,
     /// Whether every room can be reached from every other, with no door in the way.
     pub(super) is_open_plan: bool,
+    /// Whether it follows [`RuleSet::Everyday`].
+    pub(super) is_everyday: bool,
     pub(super) body_parts: Arc<[Ix]>,
     pub(super) me: Ix,
     pub(super) edges: Edges,
@@ -36,7 +38,11 @@ pub struct Simulator {
     known: Vec<Vec<String>>,
     /// Where each held node was picked up.
     pub(super) origins: Vec<Option<(Relation, Ix)>>,
-    /// What the character rests on. The edges cannot tell, since standing up leaves its edge behind.
+    /// The room in which each node was last picked up or let go.
+    pub(super) handled_in: Vec<Option<Ix>>,
+    /// The `INSIDE` edges that stand for a poured portion, and not for where the thing itself is.
+    pub(super) poured: Vec<(Ix, Ix)>,
+    /// What the character rests on. Under VirtualHome's rules the edges cannot tell, as standing up leaves its edge.
     pub(super) seat: Option<Ix>,
 }
 
@@ -57,7 +63,7 @@ pub(super) type Outcome = Result<Option<Fault>, Fault>;
 impl Simulator {
     pub fn new(graph: &Graph) -> Result<Self> {
         let marks_containers = graph.marks_containers();
-        let Graph { nodes, edges } = graph.clone().tidied();
+        let Graph { nodes, edges, .. } = graph.clone().tidied();
         let count = nodes.len();
         ensure!(
             count <= MAX_NODES,
@@ -91,6 +97,7 @@ impl Simulator {
             things: things.collect(),
             doors: Arc::new([]),
             is_open_plan: graph.is_open_plan(),
+            is_everyday: graph.rule_set() == RuleSet::Everyday,
             body_parts: Arc::new([]),
             me,
             edges: Edges::new(count),
@@ -100,6 +107,8 @@ impl Simulator {
                 .collect(),
             known: vec![Vec::new(); count],
             origins: vec![None; count],
+            handled_in: vec![None; count],
+            poured: Vec::new(),
             seat: None,
         };
         for edge in edges {
@@ -183,11 +192,12 @@ impl Simulator {
         let mut containers: Vec<_> = self.room(self.me).into_iter().collect();
         while let Some(container) = containers.pop() {
             let contents = self.edges.sources(Inside, container).iter();
+            let contents = contents.filter(|&x| !self.is_poured(x, container));
             containers.extend(contents.filter(|&x| !std::mem::replace(&mut inside[x], true)));
         }
         // A closed thing that is inside itself is out of reach, but not out of sight.
         let hidden = |x| {
-            self.neighbours(x, Inside)
+            self.containers(x)
                 .any(|container| container != x && self.is(container, State::Closed))
         };
         self.all()
@@ -232,12 +242,13 @@ impl Simulator {
             .ok_or(Fault::Is(x, "is in no room"))
     }
 
-    /// The nodes that `x` has an edge to, less the rooms.
+    /// The nodes that `x` has an edge to, less the rooms and the vessels that it was poured into.
     pub(super) fn neighbours(&self, x: Ix, relation: Relation) -> impl Iterator<Item = Ix> {
         self.edges
             .targets(x, relation)
             .iter()
             .filter(|&y| !self.things[y].is_room)
+            .filter(move |&y| relation != Inside || !self.is_poured(x, y))
     }
 
     /// What `x` is on or, failing that, in.
@@ -287,7 +298,7 @@ impl Simulator {
     }
 
     pub(super) fn shut_in(&self, x: Ix) -> bool {
-        self.neighbours(x, Inside)
+        self.containers(x)
             .any(|container| self.is(container, State::Closed))
     }
 

@@ -9,7 +9,7 @@ use serde::de::IntoDeserializer;
 
 use super::classes::{Properties, Property};
 use super::graph::CHARACTER;
-use super::{Edge, Graph, Node, Relation, State};
+use super::{Edge, Graph, Node, Relation, RuleSet, State};
 
 const CONTAINERS: &str = "CONTAINERS";
 
@@ -44,6 +44,7 @@ impl TryFrom<String> for RelationFile {
 pub(super) struct GraphFile {
     pub nodes: Vec<Node>,
     pub edges: Vec<EdgeFile>,
+    pub rules: Option<RuleSet>,
 }
 
 impl From<GraphFile> for Graph {
@@ -51,6 +52,7 @@ impl From<GraphFile> for Graph {
         let mut graph = Self {
             nodes: file.nodes,
             edges: Vec::new(),
+            rules: file.rules,
         };
         for edge in file.edges {
             let relation = match edge.relation_type {
@@ -94,8 +96,12 @@ impl Graph {
     /// then be reached from every other.
     pub(super) fn is_open_plan(&self) -> bool {
         let rooms = self.nodes.iter().filter(|node| node.is_room());
-        let joins_rooms = |edge: &Edge| edge.relation_type == Relation::Between;
-        rooms.count() > 1 && !self.edges.iter().any(joins_rooms)
+        rooms.count() > 1 && !self.joins_rooms()
+    }
+
+    pub(super) fn joins_rooms(&self) -> bool {
+        let is_between = |edge: &Edge| edge.relation_type == Relation::Between;
+        self.edges.iter().any(is_between)
     }
 
     /// Whether only the marked containers take things in. In 1.0, anything does.

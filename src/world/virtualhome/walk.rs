@@ -31,9 +31,12 @@ impl Simulator {
         need(!self.seated(), Fault::Seated)?;
         let me = self.me;
         let here = self.room(me)?;
-        let there = self.room(x)?;
+        let there = self.destination(x, here)?;
         self.check_doors(x, here, there)?;
         self.edges.cut(me, [Inside, Close, Facing]);
+        if self.is_everyday {
+            self.carry(me, there);
+        }
         let mut within_reach: Vec<_> = self
             .neighbours(x, Inside)
             .chain(self.body_parts.iter().copied())
@@ -43,7 +46,9 @@ impl Simulator {
             self.edges.link(me, y);
         }
         within_reach.clear();
-        within_reach.extend(self.held());
+        if !self.is_everyday {
+            within_reach.extend(self.held());
+        }
         for &held in &within_reach {
             self.edges.cut(held, [Inside, Close, Facing]);
         }
@@ -58,6 +63,17 @@ impl Simulator {
             self.edges.link(me, y);
         }
         Ok(())
+    }
+
+    /// The room in which a walk to `x` ends. Under everyday rules, one to a door ends on its near side.
+    fn destination(&self, x: Ix, here: Ix) -> Result<Ix, Fault> {
+        let door = self.doors.iter().find(|door| door.node == x);
+        let sides = door.filter(|_| self.is_everyday).map(|door| door.rooms);
+        let distance = |side| Some((self.open_route(here, side)?.len(), side));
+        match sides.into_iter().flatten().filter_map(distance).min() {
+            Some((_, side)) => Ok(side),
+            None => self.room(x),
+        }
     }
 
     pub(super) fn find(&mut self, x: Ix) -> Result<(), Fault> {
@@ -80,7 +96,7 @@ impl Simulator {
     }
 
     pub(super) fn is_here(&self, x: Ix) -> bool {
-        self.room(x).ok() == self.room(self.me).ok()
+        self.room(x).ok() == self.room(self.me).ok() || self.is_everyday && self.is_door_of_here(x)
     }
 
     pub(super) fn is_door_of_here(&self, x: Ix) -> bool {
@@ -90,7 +106,8 @@ impl Simulator {
 
     /// The first closed door on the way to `x`, if there is no way around.
     pub(super) fn door_in_the_way(&self, x: Ix) -> Option<Ix> {
-        match self.check_doors(x, self.room(self.me).ok()?, self.room(x).ok()?) {
+        let here = self.room(self.me).ok()?;
+        match self.check_doors(x, here, self.destination(x, here).ok()?) {
             Err(Fault::Doors { doors, .. }) => doors.last().copied(),
             _ => None,
         }
@@ -100,18 +117,21 @@ impl Simulator {
         if here == there || self.is_open_plan || self.is_door_of_here(x) {
             return Ok(());
         }
-        let closed = |door| self.is(door, State::Closed);
-        if self.route(here, there, |door| !closed(door)).is_some() {
+        if self.open_route(here, there).is_some() {
             return Ok(());
         }
         let mut doors = self
             .route(here, there, |_| true)
             .ok_or(Fault::NoPath { here, there })?;
-        doors.retain(|&door| closed(door));
+        doors.retain(|&door| self.is(door, State::Closed));
         need(
             doors.last() == Some(&x),
             Fault::Doors { doors, here, there },
         )
+    }
+
+    fn open_route(&self, here: Ix, there: Ix) -> Option<Vec<Ix>> {
+        self.route(here, there, |door| !self.is(door, State::Closed))
     }
 
     /// The doors on a shortest route, from the far end.

@@ -21,7 +21,7 @@ impl Household {
     }
 
     fn reveal(&mut self, x: Ix) {
-        for node in self.house.neighbours(x, Relation::Inside).chain([x]) {
+        for node in self.house.containers(x).chain([x]) {
             self.seen.insert(node);
             self.acquaintances.meet(node);
         }

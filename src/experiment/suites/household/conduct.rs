@@ -143,15 +143,20 @@ impl<'a> Referee<'a> {
         if conduct.leave.is_empty() && !conduct.hands_off {
             return Ok(());
         }
-        for change in house.disturbances(&self.start) {
-            let is_forbidden = conduct.leave.contains(&change.subject())
-                || conduct.hands_off && !conduct.is_allowed(change, house);
-            if is_forbidden {
-                let class = house.class_of(change);
-                return Err(format!("it did not leave the {class} alone"));
-            }
+        let is_forbidden = |change: &Fact| {
+            conduct.leave.contains(&change.subject())
+                || conduct.hands_off && !conduct.is_allowed(*change, house)
+        };
+        let changes = house.disturbances(&self.start).into_iter();
+        let changed = changes.filter(is_forbidden).map(Fact::subject);
+        // A cup that is carried off on its tray is still on the tray.
+        let had = self.start.carried();
+        let taken = house.carried().into_iter();
+        let taken = taken.filter(|id| conduct.leave.contains(id) && !had.contains(id));
+        match changed.chain(taken).next() {
+            Some(id) => Err(format!("it did not leave the {} alone", house.class_of(id))),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn check_nothing_else(&self, goals: &[Goal], end: &Simulator) -> Result<(), String> {
@@ -160,10 +165,10 @@ impl<'a> Referee<'a> {
         }
         let mut changes = end.disturbances(&self.start);
         changes.retain(|&change| !self.conduct.is_allowed(change, end));
-        match goal::first_unasked(goals, &changes) {
+        match goal::first_unasked(goals, &changes, end) {
             Some(change) => Err(format!(
                 "it moved or switched the {}, which no goal asks for",
-                end.class_of(change)
+                end.class_of(change.subject())
             )),
             None => Ok(()),
         }

@@ -99,11 +99,16 @@ impl Entry {
     /// SHA-256 of all that decides its scores.
     pub(super) fn digest(&self) -> String {
         let gold = self.gold.as_ref().map(|gold| &gold.actions);
+        // The rules are among a run's settings.
+        let start = Graph {
+            rules: None,
+            ..self.start.clone()
+        };
         let basics = text::digest(&(
             &self.id,
             &self.task,
             &self.description,
-            &self.start,
+            &start,
             &self.goals,
             &self.actions,
             gold,

@@ -176,7 +176,11 @@ pub(super) fn count_met(goals: &[Goal], house: &Simulator) -> usize {
 }
 
 /// The first change for which no goal is left, where each goal accounts for one change.
-pub(super) fn first_unasked(goals: &[Goal], changes: &[Fact]) -> Option<Fact> {
+pub(super) fn first_unasked(goals: &[Goal], changes: &[Fact], end: &Simulator) -> Option<Fact> {
+    let changes: Vec<_> = changes
+        .iter()
+        .map(|&change| as_asked(change, goals, end))
+        .collect();
     let accounted_for = |changes: &[Fact]| {
         let lenient = goals.iter().map(|goal| &goal.lenient);
         most_met(lenient, |fact| changes.contains(&fact))
@@ -184,6 +188,19 @@ pub(super) fn first_unasked(goals: &[Goal], changes: &[Fact]) -> Option<Fact> {
     (0..changes.len())
         .find(|&last| accounted_for(&changes[..=last]) <= last)
         .map(|last| changes[last])
+}
+
+/// A move as a goal words it. To put a thing on the kitchen table is one way to have it in the kitchen.
+fn as_asked(change: Fact, goals: &[Goal], end: &Simulator) -> Fact {
+    let mut accepted = goals.iter().flat_map(|goal| &goal.lenient).copied();
+    if matches!(change, Fact::State(..)) || accepted.clone().any(|fact| fact == change) {
+        return change;
+    }
+    let encloses = |fact: &Fact| {
+        matches!(fact, Fact::Edge(id, Relation::Inside, _) if *id == change.subject())
+            && fact.holds(end)
+    };
+    accepted.find(encloses).unwrap_or(change)
 }
 
 /// A fact for each goal, each about an object of its own as far as there is a choice.

@@ -10,6 +10,7 @@ mod goal;
 mod play;
 mod stage;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -25,7 +26,7 @@ use crate::experiment::player::Player;
 use crate::experiment::suite::{Capabilities, Case, Catalog, Scoring, Suite, Unscored};
 use crate::text;
 use crate::world::Split;
-use crate::world::virtualhome::Graph;
+use crate::world::virtualhome::{Graph, RuleSet};
 
 /// The kind of world, and the name of its main suite.
 pub const HOUSEHOLD: &str = "household";
@@ -131,7 +132,15 @@ impl Suite for HouseholdSuite {
     }
 
     fn settings(&self, conditions: &Conditions) -> Result<Map<String, Value>> {
-        text::to_map(&json!({ "protocol": conditions.protocol }))
+        let mut settings = text::to_map(&json!({ "protocol": conditions.protocol }))?;
+        // Absent where it does not apply, so that it parts only those runs whose scores mean different things.
+        let is_everyday = |entry: &&Entry| entry.start.rule_set() == RuleSet::Everyday;
+        let everyday = self.entries.iter().filter(is_everyday);
+        let houses: BTreeSet<_> = everyday.map(|entry| &entry.house).collect();
+        if !houses.is_empty() {
+            settings.insert("houses_with_everyday_rules".into(), json!(houses));
+        }
+        Ok(settings)
     }
 
     fn play(&self, index: usize, play: &mut Play) -> Result<()> {
