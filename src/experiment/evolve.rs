@@ -149,6 +149,8 @@ impl Evolution<'_> {
                 .chain(&others)
                 .map(|&case| catalog.cases[case].id.clone())
                 .collect(),
+            tasks: Vec::new(),
+            builds: Vec::new(),
             settings: settings.into(),
             tokens: tokens.into_iter().sum(),
         };

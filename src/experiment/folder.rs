@@ -44,6 +44,11 @@ impl Run {
         self.method == other.method && self.settings == other.settings
     }
 
+    /// What it has in common with the other parts of its whole, and with no other run.
+    pub fn whole(&self) -> (String, Map<String, Value>) {
+        (self.method.clone(), self.settings.clone())
+    }
+
     /// Refuses a folder that holds this run with other settings.
     pub fn check(&self) -> Result<()> {
         if !self.folder.join("run.json").exists() {

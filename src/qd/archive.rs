@@ -39,6 +39,12 @@ pub struct Origin {
     pub model: String,
     pub suite: String,
     pub episodes: Vec<String>,
+    /// The task and the house of each episode, by which it is known in a suite that has been edited or renamed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<(String, String)>,
+    /// The SHA-256 of each program that took part in the search.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds: Vec<String>,
     pub settings: Value,
     pub tokens: Tokens,
 }

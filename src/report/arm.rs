@@ -6,7 +6,6 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
-use crate::experiment::arm::Conditions;
 use crate::experiment::episode::Episode;
 use crate::experiment::folder::Run;
 use crate::experiment::suite::Scoring;
@@ -14,16 +13,6 @@ use crate::planner::Event;
 use crate::qd::Archive;
 use crate::text;
 use crate::world::Measures;
-
-/// Conditions that flatter a result. A row always names those that are not at their default.
-const MODES: [&str; 6] = [
-    "recover",
-    "protocol",
-    "gold_plan",
-    "show_goals",
-    "solver_steps",
-    "keep_examples",
-];
 
 pub struct Arm {
     pub method: String,
@@ -40,8 +29,8 @@ pub struct Arm {
 }
 
 impl Arm {
-    /// Joins `runs`, which are one of the `groups` of a report.
-    pub fn new(runs: &[Run], groups: &[Vec<Run>]) -> Result<Self> {
+    /// Joins `runs`, which are parts of one whole.
+    pub fn new(runs: &[Run], label: String) -> Result<Self> {
         let (mut episodes, mut places, mut doubled) = (Vec::new(), HashMap::new(), Vec::new());
         for run in runs {
             for episode in run.episodes(slim)? {
@@ -87,15 +76,12 @@ impl Arm {
         let missing = wanted
             .filter(|episode| !places.contains_key(episode))
             .collect();
-        let (
-            Run {
-                method,
-                settings,
-                about,
-                ..
-            },
-            label,
-        ) = (&runs[0], label(&runs[0], groups)?);
+        let Run {
+            method,
+            settings,
+            about,
+            ..
+        } = &runs[0];
         Ok(Self {
             method: method.clone(),
             label,
@@ -118,13 +104,12 @@ impl Arm {
         } = self;
         let some = missing.iter().map(|(id, _)| id).dedup().take(5).join(", ");
         let builds = episodes.iter().unique_by(|episode| &episode.build).count();
-        let origin = self.archive.as_ref().map(|archive| &archive.origin);
-        let searched =
-            origin.filter(|origin| origin.settings.get("suite") == self.settings.get("suite"));
-        let seen = episodes
-            .iter()
-            .filter(|episode| searched.is_some_and(|origin| origin.episodes.contains(&episode.id)));
-        let (seen, errors) = (seen.count(), self.errors());
+        let seen = self.trained_on();
+        let errors = self.errors();
+        let searches = self
+            .archive
+            .as_ref()
+            .map_or(0, |archive| archive.origin.builds.len());
         let caveats = [
             (seen > 0)
                 .then(|| format!("{label}: its archive was evolved on {seen} of these episodes, which flatters it")),
@@ -137,8 +122,25 @@ impl Arm {
                 )
             }),
             (builds > 1).then(|| format!("{label}: its episodes were played by {builds} different builds")),
+            (searches > 1).then(|| format!("{label}: its archive was evolved by {searches} different builds")),
         ];
         caveats.into_iter().flatten()
+    }
+
+    /// How many of its episodes its archive was evolved on.
+    pub fn trained_on(&self) -> usize {
+        let Some(Archive { origin, .. }) = &self.archive else {
+            return 0;
+        };
+        // An older archive has only ids, which mean something within one suite.
+        let is_same_suite = origin.suite == self.suite
+            || origin.settings.get("suite") == self.settings.get("suite");
+        let was_seen = |episode: &&Episode| {
+            let mut tasks = origin.tasks.iter();
+            tasks.any(|(task, house)| *task == episode.task && *house == episode.house)
+                || is_same_suite && origin.episodes.contains(&episode.id)
+        };
+        self.episodes.iter().filter(was_seen).count()
     }
 
     pub fn errors(&self) -> usize {
@@ -151,6 +153,21 @@ impl Arm {
     /// Whether it was held to goals, so that `exec`, `gcr` and the like mean something.
     pub fn has_goals(&self) -> bool {
         self.runs[0].scoring == Scoring::Goals
+    }
+
+    /// The name under which some of its episodes count as one in an interval. With goals, that is the task. A world
+    /// with measures has much the same task everywhere, and there it is the house, unless all lie in one.
+    pub fn clusters<'a>(&self, episodes: &[&'a Episode]) -> Vec<&'a str> {
+        let mut houses = episodes.iter().map(|episode| &episode.house);
+        let by_house = !self.has_goals() && !houses.all_equal();
+        let cluster = |&episode: &&'a Episode| {
+            if by_house && !episode.house.is_empty() {
+                episode.house.as_str()
+            } else {
+                episode.task.as_str()
+            }
+        };
+        episodes.iter().map(cluster).collect()
     }
 
     /// Where it played and how it rolled back, as far as its settings say.
@@ -185,48 +202,6 @@ impl Arm {
             .any(|episode| episode.diagnosis.is_some())
             .then_some(samples)
     }
-}
-
-/// The method, with the settings that tell the run from others.
-fn label(run: &Run, groups: &[Vec<Run>]) -> Result<String> {
-    let defaults = text::to_map(&Conditions::default())?;
-    // A model or a suite is named wherever rows differ in it; a planner's setting only within one method.
-    let peers = |name: &String| {
-        let shared = !defaults.contains_key(name);
-        groups
-            .iter()
-            .map(|group| &group[0])
-            .filter(move |other| shared || other.method == run.method)
-    };
-    let differs = |name, value| {
-        peers(name).any(|other| other.settings.get(name).is_some_and(|other| other != value))
-    };
-    let own = run
-        .settings
-        .iter()
-        .filter(|&(name, value)| match MODES.contains(&name.as_str()) {
-            true => defaults.get(name) != Some(value),
-            false => differs(name, value),
-        });
-    let warning = if run.settings.contains_key("random_weights") {
-        " (random weights, timing only)"
-    } else {
-        ""
-    };
-    Ok(own.sorted_by_key(|&(name, _)| name).fold(
-        run.method.clone() + warning,
-        |label, (name, value)| {
-            // Hashes go by the names that they were given, if those tell them apart.
-            let clear = |given: &&Value| {
-                peers(name)
-                    .all(|other| other.about[name] != **given || other.settings[name] == *value)
-            };
-            match run.about.get(name).filter(clear) {
-                Some(given) => format!("{label} {name}={}", text::plain(given)),
-                None => format!("{label} {name}={:.16}", text::plain(value)),
-            }
-        },
-    ))
 }
 
 fn slim(mut episode: Episode) -> Episode {

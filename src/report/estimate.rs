@@ -1,4 +1,5 @@
-//! Means with 95% intervals. Episodes of one task succeed and fail together, so the task is the unit.
+//! Means with 95% intervals. Episodes of one task, or of one house, succeed and fail together, so each value comes
+//! with the name of its cluster.
 
 use std::collections::BTreeMap;
 
@@ -8,89 +9,153 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     pub mean: f64,
-    /// `None` with fewer than two tasks.
+    /// `None` with fewer than two clusters, or if nothing tells how far the values can vary.
     pub interval: Option<[f64; 2]>,
 }
 
-/// A mean with its cluster-robust variance.
-struct Clustered {
-    mean: f64,
-    variance: f64,
-    tasks: f64,
-    /// The 97.5% quantile of Student's t, with one degree of freedom less than there are tasks.
-    t: Option<f64>,
+#[derive(Clone, Copy, Default)]
+struct Cluster {
+    size: f64,
+    sum: f64,
 }
 
-impl Clustered {
+#[derive(Clone)]
+struct Clusters(Vec<Cluster>);
+
+impl Clusters {
     fn new(values: &[(&str, f64)]) -> Self {
-        let count = values.len() as f64;
-        let (mean, mut residuals) = (
-            values.iter().fold(0.0, |sum, (_, value)| sum + value) / count,
-            BTreeMap::new(),
-        );
-        values
-            .iter()
-            .for_each(|&(task, value)| *residuals.entry(task).or_insert(0.0) += value - mean);
-        let (tasks, squares) = (
-            residuals.len() as f64,
-            residuals.values().map(|sum| sum * sum).sum::<f64>(),
-        );
-        let t = StudentsT::new(0.0, 1.0, tasks - 1.0)
-            .ok()
-            .map(|t| t.inverse_cdf(0.975));
-        Self {
-            mean,
-            variance: tasks / (tasks - 1.0) * squares / (count * count),
-            tasks,
-            t,
+        let mut clusters: BTreeMap<&str, Cluster> = BTreeMap::new();
+        for &(name, value) in values {
+            let cluster = clusters.entry(name).or_default();
+            cluster.size += 1.0;
+            cluster.sum += value;
+        }
+        Self(clusters.into_values().collect())
+    }
+
+    fn total(&self, of: impl Fn(&Cluster) -> f64) -> f64 {
+        self.0.iter().fold(0.0, |total, one| total + of(one))
+    }
+
+    fn size(&self) -> f64 {
+        self.total(|one| one.size)
+    }
+
+    fn mean(&self) -> f64 {
+        self.total(|one| one.sum) / self.size()
+    }
+
+    /// The size of the cluster that an episode lies in, on average.
+    fn typical_size(&self) -> f64 {
+        self.total(|one| one.size * one.size) / self.size()
+    }
+
+    /// Of the mean. A large cluster pulls the mean towards itself, so its residual is scaled up (CR2).
+    fn variance(&self) -> f64 {
+        let mean = self.mean();
+        let size = self.size();
+        let square = |one: &Cluster| (one.sum - one.size * mean).powi(2) / (1.0 - one.size / size);
+        self.total(square) / (size * size)
+    }
+
+    /// The same if the clusters are equal. If not, it is not misled when the few large ones happen to agree.
+    fn pooled_variance(&self) -> f64 {
+        let count = self.0.len() as f64;
+        let centre = self.total(|one| one.sum / one.size) / count;
+        let squares = self.total(|one| (one.sum / one.size - centre).powi(2));
+        squares / (count - 1.0) / self.effective_count()
+    }
+
+    /// Unequal clusters count as fewer equal ones (Kish).
+    fn effective_count(&self) -> f64 {
+        self.size() / self.typical_size()
+    }
+
+    /// The 97.5% quantile of Student's t.
+    fn t(&self) -> f64 {
+        let freedom = (self.effective_count() - 1.0).max(1.0);
+        let t = StudentsT::new(0.0, 1.0, freedom).expect("there is a degree of freedom");
+        t.inverse_cdf(0.975)
+    }
+
+    /// The ends of the t interval, had there been one more cluster with this value.
+    fn bounds_with(&self, value: f64) -> [f64; 2] {
+        let size = self.typical_size();
+        let mut more = self.clone();
+        more.0.push(Cluster {
+            size,
+            sum: size * value,
+        });
+        let margin = more.t() * more.variance().sqrt();
+        [more.mean() - margin, more.mean() + margin]
+    }
+
+    fn estimate(&self, interval: impl FnOnce() -> [f64; 2]) -> Estimate {
+        Estimate {
+            mean: self.mean(),
+            interval: (self.0.len() > 1).then(interval),
         }
     }
 }
 
 impl Estimate {
-    /// Each value comes with its task.
+    /// For amounts. As [`Self::between`], with the lowest and the highest value as the extremes.
     pub fn of(values: &[(&str, f64)]) -> Self {
-        let Clustered {
-            mean, variance, t, ..
-        } = Clustered::new(values);
-        Self {
-            mean,
-            interval: t.map(|t| [-t, t].map(|t| mean + t * variance.sqrt())),
+        let extremes = values.iter().map(|&(_, value)| value).minmax();
+        // Differences of equal size can part in their last digits.
+        let varies = |&(low, high): &(f64, f64)| high - low > 1e-12 * high.abs();
+        match extremes.into_option().filter(varies) {
+            Some((low, high)) => Self::between(values, [low, high]),
+            None => Self {
+                mean: Clusters::new(values).mean(),
+                interval: None,
+            },
         }
+    }
+
+    /// A cluster-robust t interval, each end of which allows for one more cluster at that extreme, as Clopper and
+    /// Pearson's does. A plain t interval is far too narrow when a few clusters carry all the variation.
+    pub fn between(values: &[(&str, f64)], [lowest, highest]: [f64; 2]) -> Self {
+        let clusters = Clusters::new(values);
+        clusters.estimate(|| {
+            let [low, _] = clusters.bounds_with(lowest);
+            let [_, high] = clusters.bounds_with(highest);
+            [low, high]
+        })
     }
 
     /// For values from 0 to 1: Wilson's interval at the effective sample size, which stays within that range and does
     /// not vanish when every episode fails.
     pub fn of_rate(values: &[(&str, f64)]) -> Self {
-        let Clustered {
-            mean,
-            variance,
-            tasks,
-            t,
-        } = Clustered::new(values);
+        let clusters = Clusters::new(values);
+        let mean = clusters.mean();
         let spread = mean * (1.0 - mean);
-        // How alike a task's episodes are can only be told from tasks of both kinds. With few of one, each counts as one.
-        let tasks_with = |test: fn(f64) -> bool| {
-            values
-                .iter()
-                .filter(|(_, value)| test(*value))
-                .unique_by(|(task, _)| task)
-                .count()
-        };
-        let rarer = tasks_with(|value| value > 0.0)
-            .min(tasks_with(|value| value < 1.0))
-            .max(1);
+        // How alike a cluster's episodes are can only be told from clusters of both kinds. With few of one, each counts
+        // as one episode.
+        let with_success = clusters.total(|one| (one.sum > 0.0).into());
+        let with_failure = clusters.total(|one| (one.sum < one.size).into());
+        let rarer = with_success.min(with_failure).max(1.0);
+        let variance = clusters.variance().max(clusters.pooled_variance());
         let size = (spread / variance)
-            .min(values.len() as f64)
-            .min(tasks * rarer as f64);
+            .min(clusters.size())
+            .min(rarer * clusters.effective_count());
         let bound = |t: f64| {
             let pull = t * t / size;
-            ((mean + pull / 2.0 + t * ((spread + pull / 4.0) / size).sqrt()) / (1.0 + pull))
-                .clamp(0.0, 1.0)
+            (mean + pull / 2.0 + t * ((spread + pull / 4.0) / size).sqrt()) / (1.0 + pull)
         };
+        let estimate = clusters.estimate(|| {
+            let t = clusters.t();
+            [bound(-t), bound(t)]
+        });
+        estimate.within([0.0, 1.0])
+    }
+
+    /// Without the part of the interval that no mean can lie in.
+    pub fn within(self, [lowest, highest]: [f64; 2]) -> Self {
+        let cut = |ends: [f64; 2]| ends.map(|end| end.clamp(lowest, highest));
         Self {
-            mean,
-            interval: t.map(|t| [bound(-t), bound(t)]),
+            interval: self.interval.map(cut),
+            ..self
         }
     }
 }
@@ -108,10 +173,10 @@ mod tests {
 
     #[test]
     fn repeats_of_a_task_do_not_narrow_the_interval() {
-        // The mean is 3, its standard error 0.7071, and t for four degrees of freedom 2.776.
+        // With a second 5, the mean is 3.333, its standard error 0.6667, and t for five degrees of freedom 2.571.
         let once = [("a", 1.0), ("b", 2.0), ("c", 3.0), ("d", 4.0), ("e", 5.0)];
-        assert_eq!(rounded(Estimate::of(&once)), [1.037, 4.963]);
-        assert_eq!(rounded(Estimate::of(&once.repeat(10))), [1.037, 4.963]);
+        assert_eq!(rounded(Estimate::of(&once)), [0.953, 5.047]);
+        assert_eq!(rounded(Estimate::of(&once.repeat(10))), [0.953, 5.047]);
         assert_eq!(
             Estimate::of(&[("a", 1.0), ("a", 2.0)]),
             Estimate {

@@ -1,5 +1,7 @@
 //! What is measured of each episode.
 
+use itertools::Itertools;
+
 use super::arm::Arm;
 use super::{Cell, Estimate};
 use crate::experiment::episode::Episode;
@@ -8,17 +10,63 @@ pub struct Metric {
     pub name: &'static str,
     /// `None` where it does not apply.
     pub value: fn(&Episode) -> Option<f64>,
-    /// Whether most episodes have 0 or 1.
-    pub is_rate: bool,
+    pub scale: Scale,
     pub digits: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scale {
+    /// Most episodes have 0 or 1.
+    Rate,
+    /// From 0 to 1, and mostly between them.
+    Share,
+    /// 0 or more.
+    Amount,
+}
+
+impl Scale {
+    /// The mean of values on this scale, each with its cluster.
+    pub fn mean(self, values: &[(&str, f64)]) -> Estimate {
+        match self {
+            Self::Rate => Estimate::of_rate(values),
+            Self::Share => graded(values, [0.0, 1.0]),
+            Self::Amount => Estimate::of(values).within([0.0, f64::INFINITY]),
+        }
+    }
+
+    /// The mean of differences between two such values.
+    pub fn difference(self, values: &[(&str, f64)]) -> Estimate {
+        const RANGE: [f64; 2] = [-1.0, 1.0];
+        match self {
+            Self::Rate => Estimate::between(values, RANGE).within(RANGE),
+            Self::Share => graded(values, RANGE),
+            Self::Amount => Estimate::of(values),
+        }
+    }
+}
+
+/// Values that are all alike do not show how far they can vary, so their whole range stands in.
+fn graded(values: &[(&str, f64)], range: [f64; 2]) -> Estimate {
+    let estimate = Estimate::of(values);
+    match estimate.interval {
+        Some(_) => estimate.within(range),
+        None => Estimate::between(values, range).within(range),
+    }
 }
 
 const fn rate(name: &'static str, value: fn(&Episode) -> Option<f64>) -> Metric {
     Metric {
         name,
         value,
-        is_rate: true,
+        scale: Scale::Rate,
         digits: 3,
+    }
+}
+
+const fn share(name: &'static str, value: fn(&Episode) -> Option<f64>) -> Metric {
+    Metric {
+        scale: Scale::Share,
+        ..rate(name, value)
     }
 }
 
@@ -26,7 +74,7 @@ const fn amount(name: &'static str, digits: usize, value: fn(&Episode) -> Option
     Metric {
         name,
         value,
-        is_rate: false,
+        scale: Scale::Amount,
         digits,
     }
 }
@@ -40,10 +88,8 @@ pub static METRICS: [Metric; 15] = [
         Some(episode.is_wrong_yet_finished().into())
     }),
     amount("corrections", 2, |episode| Some(episode.corrections as f64)),
-    amount("transport_rate", 3, |episode| {
-        episode.measures.transport_rate
-    }),
-    amount("efficiency", 3, |episode| episode.measures.efficiency),
+    share("transport_rate", |episode| episode.measures.transport_rate),
+    share("efficiency", |episode| episode.measures.efficiency),
     rate("spl", |episode| episode.measures.spl),
     amount("ne", 2, |episode| episode.measures.ne),
     amount("switches", 2, |episode| Some(episode.switches? as f64)),
@@ -78,27 +124,36 @@ impl Metric {
         }
     }
 
-    pub fn over<'a>(&self, episodes: impl IntoIterator<Item = &'a Episode>) -> Estimate {
-        let values = episodes
-            .into_iter()
-            .filter_map(|episode| Some((episode.task.as_str(), (self.value)(episode)?)));
-        let values: Vec<_> = values.collect();
-        if self.is_rate {
-            return Estimate::of_rate(&values);
-        }
-        let most = if ["transport_rate", "efficiency"].contains(&self.name) {
-            1.0
-        } else {
-            f64::INFINITY
-        };
-        let Estimate { mean, interval } = Estimate::of(&values);
-        Estimate {
-            mean,
-            interval: interval.map(|[low, high]| [low.max(0.0), high.min(most)]),
-        }
+    /// Over all of an arm's episodes.
+    pub fn of(&self, arm: &Arm) -> Estimate {
+        self.over(arm, &arm.episodes.iter().collect_vec())
     }
 
-    pub fn cell<'a>(&self, episodes: impl IntoIterator<Item = &'a Episode>) -> Cell {
-        Cell::Estimate(self.over(episodes), self.digits)
+    /// Over some of them.
+    pub fn over(&self, arm: &Arm, episodes: &[&Episode]) -> Estimate {
+        let values = arm.clusters(episodes).into_iter().zip(episodes);
+        let values =
+            values.filter_map(|(cluster, episode)| Some((cluster, (self.value)(episode)?)));
+        self.scale.mean(&values.collect_vec())
+    }
+
+    /// Each of an arm's episodes less the one that it is paired with.
+    pub fn less(&self, arm: &Arm, pairs: &[(&Episode, &Episode)]) -> Estimate {
+        let own = pairs.iter().map(|&(own, _)| own).collect_vec();
+        let values = arm.clusters(&own).into_iter().zip(pairs);
+        let values = values.filter_map(|(cluster, (own, other))| {
+            Some((cluster, (self.value)(own)? - (self.value)(other)?))
+        });
+        self.scale.difference(&values.collect_vec())
+    }
+
+    /// Blank in a row whose world has no such score, though another row's has.
+    pub fn cell(&self, arm: &Arm, estimate: Estimate) -> Cell {
+        let blank = Estimate {
+            mean: f64::NAN,
+            interval: None,
+        };
+        let shown = if self.is_shown(arm) { estimate } else { blank };
+        Cell::Estimate(shown, self.digits)
     }
 }

@@ -6,6 +6,7 @@ use super::Cell::{Count, Number, Text};
 use super::analyses::{Row, mean, share};
 use super::arm::Arm;
 use super::metric::Metric;
+use crate::experiment::episode::Episode;
 use crate::planner::Event;
 
 /// Tables 1, 2 and 4 of Xu et al. (ACM MM 2026), from the Unity simulator: the model; the rates for food, stuff and
@@ -40,22 +41,11 @@ fn paper(arm: &Arm) -> Option<(&'static str, [f64; 4])> {
 pub fn transport(arm: &Arm) -> Option<Row> {
     let rate = Some(Metric::named("transport_rate")).filter(|rate| rate.applies(arm))?;
     let group = |name| {
-        Number(
-            rate.over(
-                arm.episodes
-                    .iter()
-                    .filter(|episode| episode.group.as_deref() == Some(name)),
-            )
-            .mean,
-            2,
-        )
+        let is_in = |episode: &&Episode| episode.group.as_deref() == Some(name);
+        let episodes = arm.episodes.iter().filter(is_in).collect_vec();
+        Number(rate.over(arm, &episodes).mean, 2)
     };
-    let average = |name, digits| {
-        (
-            name,
-            Number(Metric::named(name).over(&arm.episodes).mean, digits),
-        )
-    };
+    let average = |name, digits| (name, Number(Metric::named(name).of(arm).mean, digits));
     let stalls = |events: &[Event]| {
         events
             .iter()
@@ -69,7 +59,7 @@ pub fn transport(arm: &Arm) -> Option<Row> {
         ("rollback", Text(rollback)),
         ("food", group("food")),
         ("stuff", group("stuff")),
-        ("total", rate.cell(&arm.episodes)),
+        ("total", rate.cell(arm, rate.of(arm))),
         (
             "stalls",
             Number(

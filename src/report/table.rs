@@ -1,5 +1,7 @@
 //! A table, in each format. Users' text stays text in all of them.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use comfy_table::{CellAlignment, presets};
 use itertools::Itertools;
@@ -141,6 +143,30 @@ impl Table {
             }
             Format::Json => self.to_json().to_string(),
         })
+    }
+
+    /// A table for each run of rows with one text in this column, if there is such a column. Each part loses that
+    /// column and those that are blank throughout.
+    pub(super) fn split_by(self, column: &str) -> Vec<(Option<String>, Self)> {
+        let show = |cell: &Cell| cell.show("", String::from);
+        let key = |row: &Vec<(&str, Cell)>| {
+            let (_, cell) = row.iter().find(|(name, _)| *name == column)?;
+            Some(show(cell))
+        };
+        let mut parts = Vec::new();
+        for (key, rows) in &self.0.into_iter().chunk_by(key) {
+            let mut rows = rows.collect_vec();
+            let filled = rows
+                .iter()
+                .flatten()
+                .filter(|(_, cell)| !show(cell).is_empty());
+            let filled: HashSet<_> = filled.map(|&(name, _)| name).collect();
+            for row in &mut rows {
+                row.retain(|(name, _)| *name != column && filled.contains(name));
+            }
+            parts.push((key, Self(rows)));
+        }
+        parts
     }
 
     /// The header and then the rows, with each interval on a second line.

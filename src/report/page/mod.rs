@@ -37,13 +37,19 @@ impl Report {
                 chunks.push(data);
             }
         }
-        let tables = Analysis::value_variants().iter().filter_map(|&analysis| {
-            let (about, table) = (analysis.to_possible_value()?, self.table(analysis));
-            let title = about.get_help()?.to_string();
-            (!table.0.is_empty()).then(
-                || json!({ "name": about.get_name(), "title": title, "rows": table.to_text() }),
-            )
-        });
+        let mut tables = Vec::new();
+        for &analysis in Analysis::value_variants() {
+            let about = analysis.to_possible_value().unwrap_or_default();
+            let title = about.get_help().map(ToString::to_string);
+            let parts = self.table(analysis).split_by("set");
+            let parts = parts
+                .iter()
+                .map(|(set, part)| json!({ "set": set, "rows": part.to_text() }));
+            let parts = parts.collect_vec();
+            if !parts.is_empty() {
+                tables.push(json!({ "name": about.get_name(), "title": title, "parts": parts }));
+            }
+        }
         let plots = self
             .plots()?
             .into_iter()
@@ -51,7 +57,7 @@ impl Report {
         let labels = self.arms.iter().map(|arm| arm.full_label()).collect_vec();
         let variables = json!({
             "suites": self.arms.iter().map(|arm| &arm.suite).unique().collect_vec(),
-            "caveats": self.caveats, "tables": tables.collect_vec(), "plots": plots.collect_vec(),
+            "caveats": self.caveats, "tables": tables, "plots": plots.collect_vec(),
             "archives": self.archives().map(heat_map).collect_vec(), "labels": labels,
             "index": compress(&index)?, "style": include_str!("page.css"), "script": include_str!("page.js"),
         });

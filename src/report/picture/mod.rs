@@ -88,19 +88,18 @@ impl Report {
 }
 
 fn drawings(stem: &str, episode: &Episode) -> Result<Vec<Figure>> {
-    let trees = (1..)
-        .zip(walk::trees(&episode.events, episode.exec))
-        .flat_map(|(number, nodes)| {
-            let drawing = tree::Drawing::new(&episode.task, &nodes);
-            [("svg", drawing.svg()), ("dot", drawing.dot())]
-                .map(|(end, content)| (format!("tree-{number}.{end}"), content))
-        });
-    let route = route(episode)?.map(|content| ("route.svg".into(), content));
-    Ok(trees
-        .chain(route)
-        .map(|(name, content)| Figure {
-            name: format!("{stem}.{name}"),
-            content,
-        })
-        .collect())
+    let mut figures = Vec::new();
+    let mut add = |end: String, content| {
+        let name = format!("{stem}.{end}");
+        figures.push(Figure { name, content });
+    };
+    for (number, nodes) in (1..).zip(walk::trees(&episode.events, episode.exec)) {
+        let drawing = tree::Drawing::new(&episode.task, &nodes);
+        add(format!("tree-{number}.svg"), drawing.svg()?);
+        add(format!("tree-{number}.dot"), drawing.dot());
+    }
+    if let Some(route) = route(episode)? {
+        add("route.svg".into(), route);
+    }
+    Ok(figures)
 }

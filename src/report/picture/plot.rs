@@ -5,9 +5,10 @@ use plotters::prelude::*;
 
 use super::{FONT, Figure, PALETTE, printable, svg};
 use crate::experiment::episode::Score;
-use crate::report::analyses::{over_samples, sample_counts};
 use crate::report::arm::Arm;
 use crate::report::metric::Metric;
+use crate::report::sets::EpisodeSet;
+use crate::report::tree_planner::{over_samples, sample_counts};
 use crate::report::{Estimate, Report};
 
 const SIZE: (u32, u32) = (640, 400);
@@ -15,29 +16,41 @@ const LEGEND_LINE: u32 = 22;
 
 /// A row's points, which are joined if there are several.
 struct Series {
+    /// Of the row in the report.
+    number: usize,
     label: String,
     points: Vec<(f64, Estimate)>,
 }
 
 impl Report {
-    /// Those that the runs have data for.
+    /// Those that the runs have data for. Each set of episodes has its own.
     pub(in crate::report) fn plots(&self) -> Result<Vec<Figure>> {
-        let rate = Metric::named("transport_rate");
-        let score = |arm: &Arm| {
-            if rate.applies(arm) {
-                rate
-            } else {
-                Metric::named("sr")
-            }
-            .over(&arm.episodes)
+        let mut plots = Vec::new();
+        for (number, set) in (1..).zip(&self.sets) {
+            plots.extend(self.plots_of(number, set)?);
+        }
+        Ok(plots)
+    }
+
+    fn plots_of(&self, number: usize, set: &EpisodeSet) -> Result<Vec<Figure>> {
+        let (suffix, caption) = match self.sets.len() {
+            1 => Default::default(),
+            _ => (
+                format!("-set-{number}"),
+                format!(" (set {})", printable(&set.name)),
+            ),
         };
-        let success = match self.arms.iter().filter(|arm| rate.applies(arm)).count() {
-            0 => "Success rate",
-            count if count == self.arms.len() => "Transport rate",
-            _ => "Success or transport rate",
+        let rate = Metric::named("transport_rate");
+        let (score, success) = if set.arms.iter().any(|&arm| rate.applies(&self.arms[arm])) {
+            (rate, "Transport rate")
+        } else {
+            (Metric::named("sr"), "Success rate")
         };
         let against = |cost| {
-            self.series(|arm| vec![(Metric::named(cost).over(&arm.episodes).mean, score(arm))])
+            self.series(set, |arm| {
+                let point = (Metric::named(cost).of(arm).mean, score.of(arm));
+                Vec::from_iter(score.applies(arm).then_some(point))
+            })
         };
         let curves = |value: fn(&Score) -> f64| {
             let point = |arm: &Arm, n| {
@@ -49,7 +62,7 @@ impl Report {
                     },
                 )
             };
-            self.series(|arm| {
+            self.series(set, |arm| {
                 sample_counts(arm)
                     .into_iter()
                     .map(|n| point(arm, n))
@@ -94,30 +107,33 @@ impl Report {
         plots
             .map(|(name, x, y, series)| {
                 Ok(Figure {
-                    name: format!("{name}.svg"),
-                    content: plot(x, y, &series)?,
+                    name: format!("{name}{suffix}.svg"),
+                    content: plot(&format!("{x}{caption}"), y, &series)?,
                 })
             })
             .collect()
     }
 
-    fn series(&self, points: impl Fn(&Arm) -> Vec<(f64, Estimate)>) -> Vec<Series> {
-        self.arms
-            .iter()
-            .map(|arm| Series {
-                label: arm.full_label(),
-                points: points(arm),
-            })
-            .collect()
+    fn series(
+        &self,
+        set: &EpisodeSet,
+        points: impl Fn(&Arm) -> Vec<(f64, Estimate)>,
+    ) -> Vec<Series> {
+        let series = |&index: &usize| Series {
+            number: index + 1,
+            label: self.arms[index].full_label(),
+            points: points(&self.arms[index]),
+        };
+        set.arms.iter().map(series).collect()
     }
 }
 
 /// Each row has its number in the report, so that the plot can be read in grey too.
 fn plot(x: &str, y: &str, series: &[Series]) -> Result<String> {
-    let shown: Vec<_> = (1..)
-        .zip(series)
+    let shown: Vec<_> = series
+        .iter()
         .zip(PALETTE.iter().cycle())
-        .filter(|((_, one), _)| !one.points.is_empty())
+        .filter(|(one, _)| !one.points.is_empty())
         .collect();
     let points = series.iter().flat_map(|one| &one.points);
     let widest = points.clone().map(|(x, _)| *x).fold(1e-3, f64::max);
@@ -154,7 +170,8 @@ fn plot(x: &str, y: &str, series: &[Series]) -> Result<String> {
             mesh.max_light_lines(0)
                 .bold_line_style(BLACK.mix(0.08))
                 .draw()?;
-            for (line, &((number, one), colour)) in (0..).zip(&shown) {
+            for (line, &(one, colour)) in (0..).zip(&shown) {
+                let number = one.number;
                 let means = || one.points.iter().map(|(x, y)| (*x, y.mean));
                 let bar = |(x, y): &(f64, Estimate)| {
                     y.interval.map(|[low, high]| {

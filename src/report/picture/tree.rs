@@ -1,18 +1,18 @@
 //! An action tree as a graph. Steps with no fork between them share a box.
 
+use anyhow::Result;
 use itertools::Itertools;
-use layout::backends::svg::SVGWriter;
-use layout::core::base::Orientation::TopToBottom;
-use layout::core::color::Color;
-use layout::core::style::StyleAttr;
-use layout::std_shapes::render::get_shape_size;
-use layout::std_shapes::shapes::{Arrow, Element, ShapeKind};
-use layout::topo::layout::VisualGraph;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::printable;
+use super::{printable, svg};
 use crate::report::walk::{Fate, Node};
 
-const FONT_SIZE: usize = 12;
+const FONT: (&str, u32) = ("monospace", 15);
+/// In pixels: a letter's width, a line's height, and the space within and between boxes.
+const LETTER: i32 = 8;
+const LINE: i32 = 15;
+const GAP: i32 = 16;
 
 /// The first box is the task.
 pub struct Drawing(Vec<Part>);
@@ -21,6 +21,17 @@ struct Part {
     parent: Option<usize>,
     lines: Vec<String>,
     fate: Fate,
+}
+
+impl Part {
+    fn width(&self) -> i32 {
+        let longest = self.lines.iter().map(|line| line.chars().count()).max();
+        LETTER * longest.unwrap_or(0) as i32 + GAP
+    }
+
+    fn height(&self) -> i32 {
+        LINE * self.lines.len() as i32 + GAP
+    }
 }
 
 impl Drawing {
@@ -95,43 +106,62 @@ impl Drawing {
         )
     }
 
-    pub fn svg(&self) -> String {
-        let (mut graph, mut handles, mut writer) =
-            (VisualGraph::new(TopToBottom), Vec::new(), SVGWriter::new());
-        for Part {
-            parent,
-            lines,
-            fate,
-        } in &self.0
-        {
-            let shape = ShapeKind::new_box(&lines.join("\n"));
-            let look = StyleAttr::new(
-                Color::fast("black"),
-                1,
-                Some(Color::new(fill(*fate) << 8 | 0xff)),
-                4,
-                FONT_SIZE,
-            );
-            let mut size = get_shape_size(TopToBottom, &shape, FONT_SIZE, false);
-            // The library allows a whole em for each letter.
-            size.x = 0.55 * size.x + 16.0;
-            let handle = graph.add_node(Element::create(shape, look, TopToBottom, size));
-            parent
-                .iter()
-                .for_each(|&parent| graph.add_edge(Arrow::simple(""), handles[parent], handle));
-            handles.push(handle);
+    /// The middle of each box's upper edge. A subtree has a strip of its own, with its root in the middle.
+    fn places(&self) -> Vec<(i32, i32)> {
+        // A parent comes before its children, so one pass backwards adds up the widths.
+        let mut below = vec![0; self.0.len()];
+        let mut strips = vec![0; self.0.len()];
+        for (index, part) in self.0.iter().enumerate().rev() {
+            strips[index] = below[index].max(part.width() + GAP);
+            if let Some(parent) = part.parent {
+                below[parent] += strips[index];
+            }
         }
-        graph.do_it(false, false, false, &mut writer);
-        // The library's own canvas grows with the length of the labels, so the picture is cut to its boxes.
-        let corners = handles.iter().map(|&handle| graph.pos(handle).bbox(true).1);
-        let (width, height) = corners.fold((0.0, 0.0), |(x, y), corner| {
-            (corner.x.max(x), corner.y.max(y))
-        });
-        let svg = writer.finalize();
-        let inner = &svg[svg.find("<svg").unwrap_or(0)..];
-        format!(
-            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0}" height="{height:.0}">{inner}</svg>"#
-        )
+        let mut places: Vec<(i32, i32)> = Vec::new();
+        // For each box, where the strip of its next child starts.
+        let mut free: Vec<i32> = Vec::new();
+        for (index, part) in self.0.iter().enumerate() {
+            let (mut left, mut top) = (0, GAP);
+            if let Some(parent) = part.parent {
+                left = free[parent];
+                top = places[parent].1 + self.0[parent].height() + 2 * GAP;
+                free[parent] += strips[index];
+            }
+            places.push((left + strips[index] / 2, top));
+            free.push(left + (strips[index] - below[index]) / 2);
+        }
+        places
+    }
+
+    pub fn svg(&self) -> Result<String> {
+        let places = self.places();
+        let boxes = || self.0.iter().zip(&places);
+        let width = 2 * places[0].0;
+        let lowest = boxes().map(|(part, (_, y))| y + part.height()).max();
+        let height = lowest.unwrap_or(0) + GAP;
+        let style = TextStyle::from(FONT).pos(Pos::new(HPos::Center, VPos::Top));
+        svg((width as u32, height as u32), |area| {
+            for (part, &(x, y)) in boxes() {
+                if let Some(parent) = part.parent {
+                    let above = places[parent].0;
+                    let bend = y - GAP;
+                    let edge = [(above, bend - GAP), (above, bend), (x, bend), (x, y)];
+                    area.draw(&PathElement::new(edge, BLACK))?;
+                }
+                let half = part.width() / 2;
+                let corners = [(x - half, y), (x + half, y + part.height())];
+                let [_, red, green, blue] = fill(part.fate).to_be_bytes();
+                area.draw(&Rectangle::new(
+                    corners,
+                    RGBColor(red, green, blue).filled(),
+                ))?;
+                area.draw(&Rectangle::new(corners, BLACK))?;
+                for (row, line) in (0..).zip(&part.lines) {
+                    area.draw_text(line, &style, (x, y + GAP / 2 + row * LINE))?;
+                }
+            }
+            Ok(())
+        })
     }
 }
 
@@ -165,6 +195,25 @@ mod tests {
             drawing.dot()
         );
         assert!(drawing.dot().contains(r#"1 [label="×2\n<x>\ny""#));
-        assert!(drawing.svg().contains("&lt;x&gt;") && !drawing.svg().contains("<x>"));
+        let svg = drawing.svg().unwrap();
+        assert!(svg.contains("&lt;x&gt;") && !svg.contains("<x>"));
+    }
+
+    #[test]
+    fn no_two_boxes_of_a_large_tree_overlap() {
+        let part = |index: usize| Part {
+            parent: index.checked_sub(1).map(|before| before / 3),
+            lines: vec!["x".repeat(index * 7 % 40); 1 + index % 4],
+            fate: Fate::Untried,
+        };
+        let drawing = Drawing((0..1000).map(part).collect());
+        let boxes = drawing.0.iter().zip(drawing.places()).collect_vec();
+        for (index, (a, (ax, ay))) in boxes.iter().enumerate() {
+            assert!(ax - a.width() / 2 >= 0);
+            for (b, (bx, by)) in &boxes[..index] {
+                let is_beside = (ax - bx).abs() > (a.width() + b.width()) / 2;
+                assert!(is_beside || ay + a.height() < *by || by + b.height() < *ay);
+            }
+        }
     }
 }
