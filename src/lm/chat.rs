@@ -1,15 +1,15 @@
 //! Messages as a prompt, in the model's own chat template.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
-use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, Error, ErrorKind, context};
 
 use super::files::Vocabulary;
 use super::{Message, Prompt, Role};
-use crate::text;
+use crate::text::{self, templates};
 
+const NAME: &str = "the chat template";
 /// The turns as plain text, for base models.
 const PLAIN: &str = include_str!("../../prompts/chat/plain.jinja");
 const BUILT_IN: [(&str, &str); 2] = [
@@ -19,11 +19,13 @@ const BUILT_IN: [(&str, &str); 2] = [
 
 /// The text of a built-in chat template or of a file.
 pub fn chat_template(name_or_path: &str) -> Result<String> {
-    Ok(text::built_in_or_file("chat template", name_or_path, &BUILT_IN)?.replace("\r\n", "\n"))
+    let source = text::built_in_or_file("chat template", name_or_path, &BUILT_IN)?;
+    Ok(text::unix_lines(&source))
 }
 
 pub struct Chat {
-    environment: Environment<'static>,
+    /// A template that does not compile is an error only once a chat is written.
+    environment: Result<Environment<'static>>,
     /// `None` for a model that has none.
     pub template: Option<String>,
     /// The spellings of the control tokens.
@@ -33,13 +35,7 @@ pub struct Chat {
 impl Chat {
     /// `template` replaces the model's own.
     pub fn new(vocabulary: &Vocabulary, template: Option<String>) -> Result<Self> {
-        let mut environment = Environment::new();
-        environment.set_syntax(
-            SyntaxConfig::builder()
-                .trim_blocks(true)
-                .lstrip_blocks(true)
-                .build()?,
-        );
+        let mut environment = templates::environment()?;
         environment
             .set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_function("raise_exception", |message: String| {
@@ -58,9 +54,11 @@ impl Chat {
             .filter(|token| token.special)
             .map(|token| token.content)
             .collect();
+        let template = template.or_else(|| vocabulary.chat_template.clone());
+        let source = without_generation_tags(template.as_deref().unwrap_or(PLAIN));
         Ok(Self {
-            environment,
-            template: template.or_else(|| vocabulary.chat_template.clone()),
+            environment: templates::add(&mut environment, NAME, source).map(|()| environment),
+            template,
             special,
         })
     }
@@ -71,6 +69,8 @@ impl Chat {
             content: self.as_text(&message.content),
         };
         let mut messages: Vec<_> = messages.iter().map(as_text).collect();
+        let system = messages.first().filter(|first| first.role == Role::System);
+        let system = system.map(|system| system.content.clone());
         let begun = messages.pop_if(|last| last.role == Role::Assistant);
         let mut text = self.render(&messages, true);
         // Mistral's early templates refuse a system turn.
@@ -98,6 +98,8 @@ impl Chat {
             text,
             is_chat: self.source() != PLAIN,
             spaced,
+            is_raw: false,
+            system,
         };
         let Some(begun) = begun else {
             return Ok(prompt);
@@ -113,15 +115,16 @@ impl Chat {
         self.template.as_deref().unwrap_or(PLAIN)
     }
 
-    fn render(&self, messages: &[Message], add_generation_prompt: bool) -> Result<String, Error> {
-        self.environment.render_str(
-            &without_generation_tags(self.source()),
-            context!(messages => Serde(messages), add_generation_prompt),
-        )
+    fn render(&self, messages: &[Message], add_generation_prompt: bool) -> Result<String> {
+        let environment = self.environment.as_ref();
+        let environment = environment.map_err(|error| anyhow!("{error:#}"))?;
+        let variables = context!(messages => Serde(messages), add_generation_prompt);
+        let rendered = environment.get_template(NAME)?.render(variables);
+        rendered.map_err(|error| templates::explain(NAME, error))
     }
 
-    /// Keeps a control token's spelling inside a message from becoming that token, by a zero-width space.
-    fn as_text(&self, content: &str) -> String {
+    /// Keeps a control token's spelling inside a message or a choice from becoming that token, by a zero-width space.
+    pub fn as_text(&self, content: &str) -> String {
         self.special
             .iter()
             .fold(content.to_owned(), |content, token| {

@@ -14,6 +14,7 @@ use super::files::{self, Config, ModelFiles};
 use super::grammar::Grammars;
 use super::kv_tree::KvTree;
 use super::memo::Memo;
+use super::memory;
 use super::ops::{Device, Gpu, Kernel, Ops, Slot, check_for};
 use super::passes::Model;
 use super::scheduler::Scheduler;
@@ -226,7 +227,9 @@ fn capacity(ops: Ops, config: &Config, left: usize, budget: Option<usize>) -> us
         None if ops.gpu().is_some() => (left / 4 * 3 / token).min(PLENTY),
         None => (4 << 30) / token,
     };
-    wanted.min(left / token).min(Slot::MAX as usize)
+    // On the CPU the budget leaves out the hidden states, but they need memory all the same.
+    let with_state = config.kv_bytes() + config.hidden * size_of::<f32>();
+    wanted.min(left / with_state).min(Slot::MAX as usize)
 }
 
 /// The memory that the KV cache may take once the weights are loaded.
@@ -235,7 +238,7 @@ fn memory_left(ops: Ops, config: &Config, weights: usize) -> Result<usize> {
     const RESERVE: usize = 400 << 20;
     let (available, needed) = match ops.free_device_bytes()? {
         Some(free) => (free, weights + RESERVE + Workspace::bytes(ops, config)),
-        None => (host_memory()?, weights + RESERVE),
+        None => (memory::available(weights + RESERVE)?, weights + RESERVE),
     };
     let ([has, needs], device) = (
         [available, needed].map(|bytes| bytes as f64 / 1e9),
@@ -246,16 +249,6 @@ fn memory_left(ops: Ops, config: &Config, weights: usize) -> Result<usize> {
         "the model needs {needs:.1} GB of memory, but {has:.1} GB is available ({device}); try --quantize int8, a GGUF file or a smaller model"
     );
     Ok(available - needed)
-}
-
-fn host_memory() -> Result<usize> {
-    let mut system = sysinfo::System::new()?;
-    system.refresh_memory();
-    // A container's page cache counts as used, but gives way.
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| {
-        limits.total_memory.saturating_sub(limits.rss)
-    });
-    Ok(system.available_memory().min(limit) as usize)
 }
 
 #[cfg(test)]
@@ -272,7 +265,7 @@ mod tests {
         assert_eq!(capacity(gpu, &config, left, None), 75_000);
         assert_eq!(capacity(gpu, &config, left, Some(usize::MAX)), 100_000);
         assert_eq!(capacity(cpu, &config, left, None), 8192);
-        assert_eq!(capacity(cpu, &config, 1 << 30, None), 2048);
+        assert_eq!(capacity(cpu, &config, 1 << 30, None), 1985);
     }
 
     #[test]

@@ -34,10 +34,15 @@ impl Grammars {
             .map_err(|error| anyhow!("{error:#}"))?;
         let parser =
             factory.create_parser(TopLevelGrammar::from_regex(&format!("{lead}({regex})")));
-        Ok(Matcher::new(Ok(parser.context(
+        Ok(Matcher::new(Ok(parser.map_err(reason).context(
             "the grammar uses a feature that token masks do not support",
         )?)))
     }
+}
+
+/// An error of llguidance, without its mark for the details that it has left out.
+pub fn reason(error: anyhow::Error) -> anyhow::Error {
+    anyhow!(format!("{error:#}").replace("\n<non-verbose/>", ""))
 }
 
 fn factory(tokenizer: &Arc<Tokenizer>) -> Result<ParserFactory> {

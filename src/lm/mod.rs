@@ -13,6 +13,7 @@ mod files;
 mod grammar;
 mod kv_tree;
 mod memo;
+mod memory;
 mod ops;
 mod passes;
 mod sample;
@@ -77,6 +78,10 @@ pub struct Prompt {
     is_chat: bool,
     /// Whether a reply starts with a space that is not part of it, as after LLaMA-2's `[/INST]`.
     spaced: bool,
+    /// Whether it and its choices are taken as they are, with any control tokens that they spell.
+    is_raw: bool,
+    /// A chat's system text, wherever its template has put that.
+    system: Option<String>,
 }
 
 impl<T: Into<String>> From<T> for Prompt {
@@ -85,11 +90,22 @@ impl<T: Into<String>> From<T> for Prompt {
             text: text.into(),
             is_chat: false,
             spaced: false,
+            is_raw: true,
+            system: None,
         }
     }
 }
 
 impl Prompt {
+    /// A choice as it goes to the tokenizer.
+    fn choice(&self, chat: &chat::Chat, text: &str) -> String {
+        if self.is_raw {
+            text.into()
+        } else {
+            chat.as_text(text)
+        }
+    }
+
     fn space(&self) -> &'static str {
         if self.spaced { " " } else { "" }
     }

@@ -11,6 +11,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
+use super::grammar;
 use super::ops::readout::{Draw, Reading, Readout};
 use super::passes::{Query, Request};
 use super::scheduler::fitting;
@@ -244,7 +245,7 @@ impl Sampler<'_> {
             };
             tokens = matcher.compute_ff_tokens();
             if tokens.is_empty() {
-                let mask = matcher.compute_mask().context(
+                let mask = matcher.compute_mask().map_err(grammar::reason).context(
                     "the grammar matches no text that the model can write, or is too complex",
                 )?;
                 branch.allowed = Some(mask.to_list());
@@ -271,7 +272,7 @@ impl Sampler<'_> {
             return Ok(Break(true));
         }
         if let Some(matcher) = &mut branch.matcher {
-            matcher.consume_token(token)?;
+            matcher.consume_token(token).map_err(grammar::reason)?;
             if matcher.is_stopped() {
                 return Ok(Break(true));
             }

@@ -20,6 +20,8 @@ pub fn score(session: &Session, prompt: &Prompt, choices: &[String]) -> Result<V
     let engine = session.engine;
     let alone = engine.encode(prompt)?;
     engine.admit(alone.len(), 1)?;
+    let as_text = |choice: &String| prompt.choice(&engine.chat, choice);
+    let choices = &choices.iter().map(as_text).collect::<Vec<_>>();
     // A token can span the join, so each choice is encoded with the prompt, and all are scored from where they part.
     let whole = engine.tokenizer.encode_replies(prompt, &alone, choices)?;
     let shared = whole

@@ -24,6 +24,8 @@ struct Account {
     /// What a cache that served this session alone and never evicted would hold. Counting its new nodes keeps
     /// `computed` independent of what else the engine has run.
     seen: KvTree,
+    /// The system texts of the openings. They count as cached even where a template moves them behind other turns.
+    systems: Vec<Vec<Token>>,
     tokens: Tokens,
     /// Those that did go through the model for this session.
     rows: usize,
@@ -37,6 +39,7 @@ impl Engine {
         let (seen, tokens) = (KvTree::new(usize::MAX), Tokens::default());
         let account = Account {
             seen,
+            systems: Vec::new(),
             tokens,
             rows: 0,
             waited: Duration::ZERO,
@@ -54,7 +57,14 @@ impl Session<'_> {
     /// Leaves `opening`, which all episodes of a run share, out of this session's computed tokens.
     pub fn assume_cached(&self, opening: &Prompt) -> Result<()> {
         let tokens = self.engine.tokenizer.encode(opening, None)?;
-        self.account().visit(None, &tokens);
+        let system = opening.system.as_deref().unwrap_or_default();
+        let system = self.engine.tokenizer.encode_bare(system)?;
+        let mut account = self.account();
+        account.visit(None, &tokens);
+        // The first and the last token can merge with what the template puts around them.
+        if let [_, inner @ .., _] = &system[..] {
+            account.systems.push(inner.to_vec());
+        }
         Ok(())
     }
 
@@ -73,7 +83,8 @@ impl Session<'_> {
     /// The log-probability of every token of the vocabulary, at each token of `continuation`.
     pub fn distributions(&self, prompt: &Prompt, continuation: &str) -> Result<Vec<Vec<f64>>> {
         let (engine, alone) = (self.engine, self.engine.encode(prompt)?);
-        let whole = engine.tokenizer.encode(prompt, Some(continuation))?;
+        let continuation = prompt.choice(&engine.chat, continuation);
+        let whole = engine.tokenizer.encode(prompt, Some(&continuation))?;
         let (prompt, tail) = whole.split_at(shared_prefix(&alone, &whole));
         engine.admit(prompt.len(), tail.len())?;
         let all = || Readout::Logprobs((0..engine.tokenizer.len() as Token).collect());
@@ -138,11 +149,22 @@ impl Account {
     fn count(&mut self, request: &Request) -> usize {
         let before = self.seen.len();
         let end = self.visit(None, &request.prompt);
+        let first_new = request.prompt.len() - (self.seen.len() - before);
         for query in &request.queries {
             self.visit(end, &query.tail);
         }
-        self.tokens.computed += self.seen.len() - before;
-        self.seen.len() - before
+        let new = self.seen.len() - before - self.system_tokens(&request.prompt, first_new);
+        self.tokens.computed += new;
+        new
+    }
+
+    /// How many of a prompt's tokens from `first` on belong to an opening's system text.
+    fn system_tokens(&self, prompt: &[Token], first: usize) -> usize {
+        let overlap = |system: &Vec<Token>| {
+            let start = (0..prompt.len()).find(|&start| prompt[start..].starts_with(system))?;
+            Some((start + system.len()).saturating_sub(start.max(first)))
+        };
+        self.systems.iter().filter_map(overlap).max().unwrap_or(0)
     }
 
     fn visit(&mut self, from: Option<Slot>, tokens: &[Token]) -> Option<Slot> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::english::say;
 use super::prompts::gist;
 use super::{Agent, Answer, END, Event, Example, Prompts};
-use crate::lm::{Embedder, LanguageModel, Prompt, Sample, Sampling, Tokens};
+use crate::lm::{Embedder, LanguageModel, Message, Prompt, Role, Sample, Sampling, Tokens};
 use crate::text;
 use crate::world::{Action, Verb};
 
@@ -24,12 +24,24 @@ pub struct Tools<'a> {
 }
 
 impl<'a> Tools<'a> {
-    /// What a template writes before it knows of a task or a house.
-    pub(super) fn opening(&self, template: &str, agent: &Agent) -> Result<Prompt> {
-        self.model.chat(&self.prompts.messages(
-            template,
-            shared(agent, self.prompts, self.prompts.examples()),
-        )?)
+    /// What a template writes before it knows of a task or a house, in each form that a prompt may go on from.
+    pub(super) fn openings(&self, template: &str, agent: &Agent) -> Result<Vec<Prompt>> {
+        let variables = shared(agent, self.prompts, self.prompts.examples());
+        let mut messages = self.prompts.messages(template, variables)?;
+        let mut openings = Vec::new();
+        let last = messages.last().map(|last| last.role);
+        if last != Some(Role::System) {
+            openings.push(self.model.chat(&messages)?);
+        }
+        // Chat templates write a turn differently once another follows it, so one with no task stands in for that.
+        if last != Some(Role::User) {
+            messages.push(Message {
+                role: Role::User,
+                content: "…".into(),
+            });
+            openings.push(self.model.chat(&messages)?);
+        }
+        Ok(openings)
     }
 
     pub(super) fn embedder(&self) -> Result<&'a dyn Embedder> {

@@ -1,6 +1,7 @@
 //! The planning methods by name.
 
 use anyhow::Result;
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::brief::Brief;
@@ -82,7 +83,8 @@ impl Method {
     pub fn openings(self, tools: Tools, settings: &Settings, agent: &Agent) -> Result<Vec<Prompt>> {
         let templates = Recipe::new(self, settings).openings().into_iter();
         templates
-            .map(|template| tools.opening(template, agent))
+            .map(|template| tools.openings(template, agent))
+            .flatten_ok()
             .collect()
     }
 

@@ -8,17 +8,16 @@ use std::fs;
 use std::path::Path;
 use std::sync::mpsc::channel;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use heck::ToSnakeCase;
 use itertools::Itertools;
-use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::outcome::examples::{self as programs, Example as Program};
 use crate::lm::{Message, Role};
-use crate::text;
+use crate::text::{self, templates};
 use crate::world::{Action, Verb};
 
 const EXAMPLES: &str = "examples.txt";
@@ -91,21 +90,8 @@ impl Prompts {
             .map(|&(name, text)| (name, text.to_owned()))
             .collect();
         if let Some(folder) = folder {
-            fs::read_dir(folder)
-                .with_context(|| format!("cannot open the prompt folder {}", folder.display()))?;
-            let given: Vec<_> = files
-                .keys()
-                .copied()
-                .filter(|name| folder.join(name).exists())
-                .collect();
-            ensure!(
-                !given.is_empty(),
-                "{} has none of {}",
-                folder.display(),
-                files.keys().join(", ")
-            );
-            for name in given {
-                files.insert(name, text::read(&folder.join(name))?.replace("\r\n", "\n"));
+            for name in given_files(folder)? {
+                files.insert(name, read(&folder.join(name))?);
             }
         }
         let digests = files
@@ -115,13 +101,7 @@ impl Prompts {
         let examples = examples(&files.remove(EXAMPLES).unwrap_or_default()).context(EXAMPLES)?;
         let programs =
             programs::parse(&files.remove(PROGRAMS).unwrap_or_default()).context(PROGRAMS)?;
-        let mut environment = Environment::new();
-        environment.set_syntax(
-            SyntaxConfig::builder()
-                .trim_blocks(true)
-                .lstrip_blocks(true)
-                .build()?,
-        );
+        let mut environment = templates::environment()?;
         environment.add_filter("snake", |name: &str| name.to_snake_case());
         environment.add_filter("gist", gist);
         environment.add_filter("words", super::english::words);
@@ -133,7 +113,7 @@ impl Prompts {
         });
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         for (name, text) in files {
-            environment.add_template_owned(name, text)?;
+            templates::add(&mut environment, name, text)?;
         }
         Ok(Self {
             environment,
@@ -147,7 +127,7 @@ impl Prompts {
     /// Adds a file of the user's own tasks with their goal programs. `outcome-tree` shows the model those that are
     /// most like its task.
     pub fn with_programs(mut self, file: &Path) -> Result<Self> {
-        let text = text::read(file)?;
+        let text = read(file)?;
         self.own_programs = programs::parse(&text).with_context(|| file.display().to_string())?;
         ensure!(
             !self.own_programs.is_empty(),
@@ -205,8 +185,7 @@ impl Prompts {
             ""
         });
         let rendered = environment.get_template(template)?.render(Serde(variables));
-        // The long form shows the line and its variables.
-        let stray = rendered.map_err(|error| anyhow!("{error:#}"))?;
+        let stray = rendered.map_err(|error| templates::explain(template, error))?;
         ensure!(
             stray.trim().is_empty(),
             "{template} has text outside a system, user, assistant or reply filter: {:?}",
@@ -223,6 +202,57 @@ impl Prompts {
         }
         Ok(messages)
     }
+}
+
+fn read(path: &Path) -> Result<String> {
+    Ok(text::without_hidden_spaces(&text::read(path)?))
+}
+
+/// The built-in files that a folder replaces. One that looks meant for that and would not be read is an error.
+fn given_files(folder: &Path) -> Result<Vec<&'static str>> {
+    let entries = fs::read_dir(folder)
+        .with_context(|| format!("cannot open the prompt folder {}", folder.display()))?;
+    let mut names = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if !name.starts_with('.') && !entry.path().is_dir() {
+            names.push(name);
+        }
+    }
+    let known = || BUILT_IN.iter().map(|&(name, _)| name);
+    let (given, absent): (Vec<_>, Vec<_>) =
+        known().partition(|known| names.iter().any(|name| name == known));
+    for name in names.iter().sorted() {
+        if given.contains(&name.as_str()) {
+            continue;
+        }
+        let path = folder.join(name);
+        let lower = name.to_lowercase();
+        let is_meant = |known: &&&str| {
+            known.split('.').next() == lower.split('.').next()
+                || strsim::osa_distance(known, &lower) <= 1
+        };
+        if let Some(meant) = absent.iter().find(is_meant) {
+            bail!(
+                "{} would not be read; name it {meant} or move it away",
+                path.display()
+            );
+        }
+        ensure!(
+            !lower.ends_with(".jinja"),
+            "{} would not be read, as no method has a prompt of that name; rename it or move it away. The prompts are {}",
+            path.display(),
+            known().join(", ")
+        );
+    }
+    ensure!(
+        !given.is_empty(),
+        "{} has none of {}",
+        folder.display(),
+        known().join(", ")
+    );
+    Ok(given)
 }
 
 /// What two names of one task have in common, however they are typed.

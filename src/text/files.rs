@@ -1,16 +1,19 @@
 //! Reading and writing text files.
 
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
 
 /// Far above any prompt, house or suite, and low enough that a wrong path cannot fill the memory.
 const MAX_MIB: u64 = 256;
+/// How the name of a file starts until it is whole.
+const UNFINISHED: &str = ".tmp";
 
 /// Reads a UTF-8 file of at most 256 MiB, without its byte order mark.
 pub fn read(path: &Path) -> Result<String> {
@@ -40,30 +43,68 @@ pub fn read_from(source: impl Read, name: impl Display) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Writes a file in place of any that is there. It appears whole or not at all, even if the process is killed.
+/// Writes a file in place of any that is there, whose permissions it keeps. It appears whole or not at all, even if the
+/// process is killed.
 pub fn replace(path: &Path, text: &str) -> Result<()> {
-    let written = stage(path, text.as_bytes()).and_then(|file| Ok(file.persist(path)?));
-    written
-        .map(drop)
-        .with_context(|| format!("cannot write {}", path.display()))
+    let written = write_whole(path, text.as_bytes(), |file| {
+        if let Ok(old) = path.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        Ok(file.persist(path)?)
+    });
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// As [`replace`] for JSON, but a file that is there stays as it is.
 pub fn create_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
-    let written = stage(path, &serde_json::to_vec_pretty(value)?)
-        .and_then(|file| Ok(file.persist_noclobber(path)?));
-    let written = written
-        .map(drop)
-        .or_else(|error| if path.is_file() { Ok(()) } else { Err(error) });
+    let bytes = serde_json::to_vec_pretty(value)?;
+    let written = write_whole(path, &bytes, |file| Ok(file.persist_noclobber(path)?));
+    let written = written.or_else(|error| if path.is_file() { Ok(()) } else { Err(error) });
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A hidden file beside `path`, on disk.
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    let mut file =
-        tempfile::Builder::new().make_in(path.with_file_name(""), |path| File::create_new(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all().map(|()| file)
+/// Writes a hidden file beside `path`, which `persist` then renames.
+fn write_whole(
+    path: &Path,
+    bytes: &[u8],
+    persist: impl Fn(NamedTempFile) -> io::Result<File>,
+) -> io::Result<()> {
+    let mut attempts = 0;
+    loop {
+        let mut file = tempfile::Builder::new()
+            .prefix(UNFINISHED)
+            .make_in(path.with_file_name(""), |path| File::create_new(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        attempts += 1;
+        match persist(file) {
+            // Another process has taken it for a leftover.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && attempts < 100 => {}
+            outcome => return outcome.map(drop),
+        }
+    }
+}
+
+/// Removes what killed writes have left in a folder of this program's own. A write that is under way starts again.
+pub fn remove_unfinished(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
+/// Makes a folder, with those above it.
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// Removes a file, unless it has gone already.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome.with_context(|| format!("cannot remove {}", path.display())),
+    }
 }
 
 /// The text of the built-in `kind` of thing that has this name, or else of the file.

@@ -2,11 +2,15 @@
 
 mod files;
 mod hash;
+mod lines;
+pub(crate) mod templates;
 mod words;
 
 pub use files::{
     built_in_or_file, check_format, create_json, is_json, read, read_from, read_json, replace,
     to_map,
 };
+pub use files::{create_folder, remove, remove_unfinished};
 pub use hash::{digest, seed, sha256, sha256_of_files};
+pub use lines::{printable, unix_lines, without_hidden_spaces};
 pub use words::{nearest, plain, slug, suggestion};

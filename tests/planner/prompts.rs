@@ -74,3 +74,50 @@ fn an_evaluated_task_is_left_out_of_the_examples() {
         assert!(shows(false) && !shows(true), "{method:?}");
     }
 }
+
+#[test]
+fn a_prompt_that_would_not_be_read_is_refused() {
+    for (name, advice) in [
+        ("sampel.jinja", "name it sample.jinja"),
+        ("Sample.j2", "name it sample.jinja"),
+        ("sample.jinja.txt", "name it sample.jinja"),
+        ("example.txt", "name it examples.txt"),
+        ("outcomes.jinja", "no method has a prompt of that name"),
+        ("where.jinja", "no method has a prompt of that name"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        for harmless in [
+            "step.jinja",
+            "step.jinja.bak",
+            "notes.txt",
+            ".step.jinja.swp",
+        ] {
+            fs::write(folder.path().join(harmless), "").unwrap();
+        }
+        Prompts::load(Some(folder.path())).unwrap();
+        fs::write(folder.path().join(name), "").unwrap();
+        let error = Prompts::load(Some(folder.path()))
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(error.contains(name) && error.contains(advice), "{error}");
+    }
+}
+
+#[test]
+fn what_an_editor_adds_unseen_stays_out_of_the_prompts() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = [
+        ("examples.txt", include_str!("../../prompts/examples.txt")),
+        ("sample.jinja", include_str!("../../prompts/sample.jinja")),
+    ];
+    for (name, text) in files {
+        let typed = text.replace(' ', "\u{a0}").replace('\n', " \t\r");
+        fs::write(folder.path().join(name), typed).unwrap();
+    }
+    let own = Prompts::load(Some(folder.path())).unwrap();
+    let built_in = Prompts::load(None).unwrap();
+    for (name, _) in files {
+        assert_eq!(own.digest(name), built_in.digest(name));
+    }
+}
