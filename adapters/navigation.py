@@ -16,13 +16,16 @@ MOST_STEPS = 20
 
 BRIEFING = "I find my way through a building. A pilot steers, and I only step in when it gets stuck."
 ADVANCE = [FORWARD] * 4
-# Recovery never stops the episode.
-MOVES: Dict[str, Tuple[str, List[int]]] = {
-    "ahead": ("go straight on", ADVANCE),
-    "left": ("turn left and advance", [LEFT] * 6 + ADVANCE),
-    "right": ("turn right and advance", [RIGHT] * 6 + ADVANCE),
-    "around": ("turn around and advance", [LEFT] * 12 + ADVANCE),
-}
+
+
+def moves(side_turns: int) -> Dict[str, Tuple[str, List[int]]]:
+    """Recovery never stops the episode."""
+    return {
+        "ahead": ("go straight on", ADVANCE),
+        "left": ("turn left and advance", [LEFT] * side_turns + ADVANCE),
+        "right": ("turn right and advance", [RIGHT] * side_turns + ADVANCE),
+        "around": ("turn around and advance", [LEFT] * 12 + ADVANCE),
+    }
 
 
 class Walker:
@@ -30,6 +33,8 @@ class Walker:
 
     instruction: str
     is_over: bool
+    # How many turns lead to what `clearance` calls left and right.
+    side_turns = 6
 
     def pose(self) -> Tuple[float, float, float]:
         """x and y in metres, and the heading in radians from x towards y, which is to the left."""
@@ -53,6 +58,7 @@ class Walker:
 
 
 def drive(walker: Walker, exchange: Exchange) -> None:
+    offered = moves(walker.side_turns)
     visited = set()
     starts: List[Tuple[float, float]] = []
 
@@ -79,7 +85,7 @@ def drive(walker: Walker, exchange: Exchange) -> None:
             "The {} is {}.".format(name, "open" if free[side] > OPEN else "blocked")
             for side, name in [("left", "left"), ("right", "right"), ("ahead", "way ahead")]
         ]
-        menu = [{"id": name, "text": text, "gathers": name != "ahead"} for name, (text, _) in MOVES.items()]
+        menu = [{"id": name, "text": text, "gathers": name != "ahead"} for name, (text, _) in offered.items()]
         menu += [{"id": "widest", "text": "head for the widest opening"}, {"id": "pilot", "text": "hand back"}]
         state = {"goal": walker.instruction, "facts": facts, "menu": menu, "proposal": "pilot"}
         request = exchange(dict(state, milestones=len(visited), over=walker.is_over, score=walker.score()))
@@ -90,5 +96,5 @@ def drive(walker: Walker, exchange: Exchange) -> None:
             step(walker.proposal())
         else:
             move = max(free, key=lambda side: free[side]) if request["id"] == "widest" else request["id"]
-            for action in MOVES[move][1]:
+            for action in offered[move][1]:
                 step(action)

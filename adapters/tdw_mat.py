@@ -9,18 +9,53 @@ import logging
 import math
 import os
 import re
+import shutil
+import socket
 import sys
+import tempfile
 import types
 from typing import Any, Dict, List, Optional, Set, Tuple
 
 from bridge import Exchange, Json, serve
 
+SPLITS = ["test", "train"]
 KINDS = ["target", "container", "bed"]
 FRAMES_A_METRE = 30
+# How CoELA's agent gives up, after refused grasps or after plans that lead nowhere. Any other exception is a crash.
+GIVE_UPS = ["invalid action for 10 times", "retrying LM_plan too many times"]
 
 
 def room_id(label: str) -> int:
     return int(re.findall(r"\d+", label)[-1])
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def open_gym(workplace: str, port: int) -> Any:
+    """A gym that ends no process but its own build, and writes only into the workplace."""
+    import tdw_gym
+
+    # Upstream's launcher first kills every build whose command line matches the port.
+    tdw_gym.might_fail_launch = lambda launch, port=None: launch()
+    # A reset rewrites the episode's metadata file.
+    for split in SPLITS:
+        shutil.copytree(f"dataset/dataset_{split}", os.path.join(workplace, split))
+    # The gym opens its log in the working folder.
+    checkout = os.getcwd()
+    os.chdir(workplace)
+    try:
+        return tdw_gym.TDW(port=port, number_of_agents=1, screen_size=256, gt_mask=True, save_dir=workplace)
+    finally:
+        os.chdir(checkout)
+
+
+def house(entry: Json) -> str:
+    """The floor plan and its furniture, as `import tdw-mat` names them."""
+    return f"{entry['scene'][0]}_{str(entry['layout'])[0]}"
 
 
 class Episode:
@@ -32,6 +67,8 @@ class Episode:
         # The room in which each step began.
         self.starts: List[str] = []
         self.delivered, self.efficiency, self.clock = 0, 0.0, 0
+        # Why the step under way has failed, if it has.
+        self.failure: Optional[str] = None
 
     def note(self, observation: Json) -> None:
         """After every primitive. The count is the gym's, as the agent's belief can be wrong."""
@@ -39,6 +76,8 @@ class Episode:
         self.clock = observation["current_frames"]
         self.efficiency += (delivered - self.delivered) * max(0, 1 - self.clock / self.reset["frames"]) / total
         self.delivered = delivered
+        if not observation["valid"]:
+            self.failure = "The simulator refused the action."
 
     def way(self, place: Any) -> int:
         here = self.agent.obs["agent"]
@@ -92,6 +131,7 @@ class Episode:
         rate = self.delivered / sum(self.goal.values())
         return dict(
             state,
+            failure=self.failure,
             milestones=len(self.taken) + len(self.packed) + self.delivered,
             discoveries=len(self.seen) + marks,
             score={"success": rate == 1, "transport_rate": rate, "efficiency": self.efficiency},
@@ -101,6 +141,10 @@ class Episode:
         """The next plan, in the words that CoELA's agent reads."""
         while True:
             request, here = exchange(self.state(over=False)), self.agent.current_room
+            # A request to return counts only the successful steps.
+            if self.failure:
+                self.starts.pop()
+            self.failure = None
             self.starts.append(here)
             if request["type"] == "act":
                 number = request["object"]
@@ -114,7 +158,7 @@ class Episode:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="CoELA's tdw_mat")
-    parser.add_argument("--port", type=int, default=1071, help="a reset kills any TDW build on this port")
+    parser.add_argument("--port", type=int, help="for the TDW build; by default a free one at each reset")
     parser.add_argument("--output", default="results/tree-planner", help="for the gym's logs, within the folder")
     parser.add_argument("--action-frames", type=int, default=sys.maxsize, help="decide again after this many frames")
     args = parser.parse_args()
@@ -126,25 +170,28 @@ def main() -> None:
     stand_in.LLM = lambda *_, **__: types.SimpleNamespace(reset=lambda *_: None)
     sys.modules.update({"LLM": types.ModuleType("LLM"), "LLM.LLM": stand_in})
     from lm_agent import lm_agent
-    from tdw_gym import TDW
 
     entries = {}
-    for split in ["test", "train"]:
+    for split in SPLITS:
         with open(f"dataset/dataset_{split}/test_env.json") as file:
             entries.update({f"{split}-{n:02}-{entry['task']}": entry for n, entry in enumerate(json.load(file))})
     envs: List[Any] = []
+    # Its own, as several children and shards may share the checkout.
+    workplace = os.path.abspath(tempfile.mkdtemp(prefix="child-", dir=args.output))
 
     def play(reset: Json, exchange: Exchange) -> None:
         entry, frames = entries[reset["episode"]], reset["frames"]
+        port = args.port or free_port()
         if not envs:
-            envs.append(TDW(port=args.port, number_of_agents=1, screen_size=256, gt_mask=True, save_dir=args.output))
+            envs.append(open_gym(workplace, port))
         env = envs[0]
-        env.data_prefix, env.max_frame = f"dataset/dataset_{reset['episode'].split('-')[0]}/", frames
-        observations, info, apis = env.reset(seed=entry["seed"], options=entry, output_dir=args.output)
+        env.port, env.max_frame = port, frames
+        env.data_prefix = os.path.join(workplace, reset["episode"].split("-")[0], "")
+        observations, info, apis = env.reset(seed=entry["seed"], options=entry, output_dir=workplace)
         settings = argparse.Namespace(source="", lm_id="", prompt_template_path="", communication=False, cot=False)
-        agent = lm_agent(0, logging.getLogger("agent"), frames, settings, args.output)
+        agent = lm_agent(0, logging.getLogger("agent"), frames, settings, workplace)
         goal, rooms = info["goal_description"], info["rooms_name"]
-        shared = dict(output_dir=args.output, env_api=apis[0], rooms_name=rooms, gt_mask=True, save_img=False)
+        shared = dict(output_dir=workplace, env_api=apis[0], rooms_name=rooms, gt_mask=True, save_img=False)
         agent.reset(obs=observations["0"], goal_objects=goal, agent_color=info["agent_colors"][0], agent_id=0, **shared)
         episode, began, done = Episode(env, agent, reset, goal, rooms, apis[0]), 0, False
 
@@ -159,23 +206,24 @@ def main() -> None:
                 agent.plan = None
             try:
                 action = agent.act(observations["0"])
-            except Exception:
-                # It gives up so after refused grasps or plans that lead nowhere. The score so far stands.
+            except Exception as error:
+                if str(error) not in GIVE_UPS:
+                    raise
+                # The score so far stands.
                 logging.getLogger("agent").exception("CoELA's agent has given up")
                 break
             observations, _, done, _ = env.step({"0": action})
             episode.note(observations["0"])
         exchange(episode.state(over=True))
 
-    listed = [
-        {"id": id, "split": id.split("-")[0], "group": e["task"], "house": e["scene"]} for id, e in entries.items()
-    ]
+    listed = [{"id": id, "split": id.split("-")[0], "group": e["task"], "house": house(e)} for id, e in entries.items()]
     try:
         serve("transport", "", listed, play)
     finally:
         # The gym's `close` leaves Unity running.
         for env in envs:
-            env.controller.communicate({"$type": "terminate"})
+            if env.controller is not None:
+                env.controller.communicate({"$type": "terminate"})
 
 
 if __name__ == "__main__":

@@ -17,6 +17,9 @@ SPLITS = {"test": "val_unseen", "train": "train"}
 
 
 class Cma(Walker):
+    # The outer thirds of the camera's 90 degrees lie from 18 to 45 degrees off the heading.
+    side_turns = 2
+
     def __init__(self, config: Any, env: Any, policy: Any, transforms: Any, device: Any) -> None:
         import torch
 

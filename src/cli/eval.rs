@@ -175,6 +175,7 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         only: args.only.take(),
         repeats,
         shard: args.shard,
+        keeps_shards: matches.value_source("shard") == Some(ValueSource::CommandLine),
         retry_errors: args.retry_errors,
     };
     // All that can be refused before a model loads.
@@ -259,7 +260,8 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
     report.caveats().for_each(log);
     let json = json!({ "rows": report.rows(), "engine_tokens": computed.unwrap_or(0), "engine_seconds": seconds });
     args.output
-        .print(json, report.table(Analysis::Main).render(Format::Text)?)
+        .print(json, report.table(Analysis::Main).render(Format::Text)?)?;
+    runner.check_results()
 }
 
 fn describe(episode: &Episode) -> String {

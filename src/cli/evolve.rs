@@ -123,9 +123,11 @@ pub fn seeds(
 
 /// Runs a search and tells of its progress.
 pub fn search(evolution: &Evolution, out: &Path, equipment: &Equipment) -> Result<Archive> {
-    let (start, parameters) = (Instant::now(), evolution.parameters);
-    evolution.run(out, equipment, &|number, experience, added| {
-        let ([interaction, directedness], seconds) = (experience.behaviour.descriptor(), start.elapsed().as_secs());
+    let start = Instant::now();
+    let parameters = evolution.parameters;
+    let archive = evolution.run(out, equipment, &|number, experience, added| {
+        let [interaction, directedness] = experience.behaviour.descriptor();
+        let seconds = start.elapsed().as_secs();
         let verdict = match added {
             Added::New => "a new niche",
             Added::Improved => "a better elite",
@@ -138,5 +140,12 @@ pub fn search(evolution: &Evolution, out: &Path, equipment: &Equipment) -> Resul
             experience.success,
             experience.quality(parameters.success_weight),
         ));
-    })
+    })?;
+    let builds = archive.origin.builds.len();
+    if builds > 1 {
+        log(format_args!(
+            "Its templates were played by {builds} different builds"
+        ));
+    }
+    Ok(archive)
 }

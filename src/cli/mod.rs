@@ -22,6 +22,7 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches};
 use serde::Serialize;
+use tree_planner::text;
 
 /// A task planner for embodied agents, with the language model inside the process
 #[derive(clap::Parser)]
@@ -126,11 +127,13 @@ const UNWRITABLE: &str = "cannot write to standard output";
 
 /// A line of the result. Unlike `println!`, it does not panic at a closed pipe.
 fn print(line: impl Display) -> Result<()> {
+    let line = text::printable(&line.to_string());
     writeln!(io::stdout(), "{line}").context(UNWRITABLE)
 }
 
 /// A line of progress. The work goes on if nobody reads it.
 pub fn log(line: impl Display) {
+    let line = text::printable(&line.to_string());
     writeln!(io::stderr(), "{line}").ok();
 }
 

@@ -58,7 +58,7 @@ pub struct DeviceArgs {
     #[arg(long, default_value = "auto")]
     pub device: Device,
     /// CPU threads [default: all cores]
-    #[arg(long, value_parser = values::threads())]
+    #[arg(long, value_parser = values::threads(), overrides_with = "threads")]
     pub threads: Option<NonZeroUsize>,
     /// [default: the fastest that the device has]
     #[arg(long, env = "TREE_PLANNER_KERNEL")]

@@ -1,11 +1,10 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use globset::GlobMatcher;
 use serde_json::{Map, json};
 use tree_planner::report::{Analysis, Format, Report};
-use tree_planner::text;
 
 use super::{Output, print, values};
 
@@ -65,18 +64,13 @@ pub fn run(args: Args) -> Result<()> {
         .map(|label| report.against(label))
         .transpose()?;
     if let Some(path) = &args.html {
-        write_page(path, &report)?;
+        report.write_page(path)?;
+        super::log(format_args!("Wrote {}", path.display()));
     }
     if let Some(folder) = &args.figures {
-        let figures = report.figures(args.episode.as_ref())?;
-        std::fs::create_dir_all(folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
-        figures
-            .iter()
-            .try_for_each(|figure| text::replace(&folder.join(&figure.name), &figure.content))?;
+        let count = report.write_figures(folder, args.episode.as_ref())?;
         super::log(format_args!(
-            "Wrote {} figures to {}",
-            figures.len(),
+            "Wrote {count} figures to {}",
             folder.display()
         ));
     }
@@ -87,7 +81,8 @@ pub fn run(args: Args) -> Result<()> {
         let tables: Map<_, _> = tables
             .map(|(about, table)| (about.get_name().into(), table.to_json()))
             .collect();
-        return print(json!({ "rows": report.rows(), "tables": tables }));
+        let caveats: Vec<_> = report.caveats().collect();
+        return print(json!({ "rows": report.rows(), "tables": tables, "caveats": caveats }));
     }
     for (about, table) in tables {
         let (text, name) = (table.render(args.format)?, about.get_name());
@@ -108,20 +103,5 @@ pub fn run(args: Args) -> Result<()> {
             _ => print(format_args!("{title}\n\n{text}\n"))?,
         }
     }
-    Ok(())
-}
-
-/// `--html run.json` is a slip, so only a page is ever replaced.
-fn write_page(path: &Path, report: &Report) -> Result<()> {
-    let is_page = path
-        .extension()
-        .is_some_and(|end| end.eq_ignore_ascii_case("html") || end.eq_ignore_ascii_case("htm"));
-    ensure!(
-        is_page || !path.exists(),
-        "{} exists and is no .html file; choose another name",
-        path.display()
-    );
-    text::replace(path, &report.html()?)?;
-    super::log(format_args!("Wrote {}", path.display()));
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! Runs the offline search on a suite's train episodes, and keeps each result so that it can be taken up again.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use super::arm::{Arm, Conditions};
 use super::episode::Episode;
@@ -23,6 +25,16 @@ use crate::world::Split;
 const FORMAT: &str = "tree-planner-search/1";
 /// In a world with no measure of efficiency, an episode of this many steps has none left.
 const SLOWEST: f64 = 100.0;
+
+/// The file of a template.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    #[serde(flatten)]
+    experience: Experience,
+    /// Empty in an older file.
+    #[serde(default)]
+    build: String,
+}
 
 pub struct Evolution<'a> {
     pub suite: &'a dyn Suite,
@@ -84,17 +96,25 @@ impl Evolution<'_> {
             ("seeds".into(), json!(text::digest(&self.seeds))),
         ]);
         let templates = out.join("templates");
-        std::fs::create_dir_all(&templates)
-            .with_context(|| format!("cannot create {}", templates.display()))?;
-        folder::claim(&out.join("search.json"), FORMAT, &settings)?;
+        claim(out, &templates, &settings)?;
 
         // What a stopped search has saved is read, and the rest is played.
-        let kept = |name: String, make: &dyn Fn() -> Result<Experience>| {
+        let mut builds = BTreeSet::new();
+        let mut kept = |name: String, make: &dyn Fn() -> Result<Experience>| {
             let path = templates.join(name);
             if !path.exists() {
-                create_json(&path, &make()?)?;
+                let build = equipment.build.clone();
+                create_json(
+                    &path,
+                    &Saved {
+                        experience: make()?,
+                        build,
+                    },
+                )?;
             }
-            read_json::<Experience>(&path)
+            let Saved { experience, build } = read_json(&path)?;
+            builds.insert(build);
+            anyhow::Ok(experience)
         };
         let mut search = Search::new(&catalog.world, self.seeds, self.parameters, equipment.seed);
         for number in 0..self.parameters.templates() {
@@ -141,22 +161,48 @@ impl Evolution<'_> {
             tokens.extend((!counted.contains(&elite.template)).then_some(again.tokens));
             counted.push(elite.template);
         }
+        let played = episodes.iter().chain(&others);
+        let played = played.map(|&case| &catalog.cases[case]);
         archive.origin = Origin {
             model: model.name.into(),
             suite: catalog.name.clone(),
-            episodes: episodes
-                .iter()
-                .chain(&others)
-                .map(|&case| catalog.cases[case].id.clone())
+            episodes: played.clone().map(|case| case.id.clone()).collect(),
+            tasks: played
+                .map(|case| (case.task.clone(), case.house.clone()))
                 .collect(),
-            tasks: Vec::new(),
-            builds: Vec::new(),
+            builds: builds.into_iter().collect(),
             settings: settings.into(),
             tokens: tokens.into_iter().sum(),
         };
-        create_json(&out.join(Archive::FILE), &archive)?;
-        Archive::load(Some(out), &catalog.world)
+        publish(out, &archive)
     }
+}
+
+/// Takes a folder for a search with these settings, unless it holds anything of another.
+fn claim(out: &Path, templates: &Path, settings: &Map<String, Value>) -> Result<()> {
+    let search = out.join("search.json");
+    let archive = Some(out.join(Archive::FILE)).filter(|archive| archive.exists());
+    let mut results = Vec::from_iter(archive);
+    results.extend(folder::json_files(templates)?);
+    folder::refuse_strays(&results, &search)?;
+    text::create_folder(templates)?;
+    text::remove_unfinished(templates);
+    folder::claim(&search, FORMAT, settings)
+}
+
+/// Writes the archive, or checks that the one which is there has the same elites.
+fn publish(out: &Path, archive: &Archive) -> Result<Archive> {
+    let path = out.join(Archive::FILE);
+    create_json(&path, archive)?;
+    let there = Archive::load(Some(out), &archive.world)?;
+    // Through text, as reading can change a number's last digit.
+    let own: Archive = serde_json::from_str(&serde_json::to_string(archive)?)?;
+    ensure!(
+        there.elites() == own.elites() && there.origin.settings == own.origin.settings,
+        "{} is not the result of this search; move it away, and the same command writes its own",
+        path.display()
+    );
+    Ok(there)
 }
 
 /// Removes up to `count` cases, spread over the list and out of step with any pattern in its order.

@@ -1,9 +1,10 @@
 //! The run folder: for each arm, `<arm>/run.json` and one file an episode in `<arm>/episodes/`.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::episode::Episode;
 use super::suite::Scoring;
-use crate::text::{check_format, create_json, plain, read_json, sha256};
+use crate::text::{self, check_format, create_json, plain, read_json};
 
 const FORMAT: &str = "tree-planner-run/2";
 const WANTED: &str = "wanted.";
@@ -36,14 +37,20 @@ pub struct Run {
 pub struct Wanted {
     pub ids: Vec<String>,
     pub repeats: usize,
+    /// How many shards it was cut into.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<usize>,
+}
+
+impl Wanted {
+    /// Whether it takes back the further repeats that an earlier command asked for.
+    fn scales_down(&self, earlier: &Self) -> bool {
+        let ids: HashSet<_> = self.ids.iter().collect();
+        self.repeats < earlier.repeats && earlier.ids.iter().all(|id| ids.contains(id))
+    }
 }
 
 impl Run {
-    /// Whether both are parts of one whole, as shards are.
-    pub fn is_twin(&self, other: &Self) -> bool {
-        self.method == other.method && self.settings == other.settings
-    }
-
     /// What it has in common with the other parts of its whole, and with no other run.
     pub fn whole(&self) -> (String, Map<String, Value>) {
         (self.method.clone(), self.settings.clone())
@@ -51,71 +58,116 @@ impl Run {
 
     /// Refuses a folder that holds this run with other settings.
     pub fn check(&self) -> Result<()> {
-        if !self.folder.join("run.json").exists() {
+        let Some(there) = Self::find(&self.folder)? else {
             return Ok(());
-        }
-        same_settings(
-            &self.folder,
-            &Self::open(self.folder.clone())?.settings,
-            &self.settings,
+        };
+        same_settings(&self.folder, &there.settings, &self.settings)
+    }
+
+    /// Refuses a folder that was started with another number of shards, as it would overlap with the other shards'.
+    pub fn check_shards(&self, shards: usize) -> Result<()> {
+        let mut counts = self
+            .wanted()?
+            .into_iter()
+            .filter_map(|wanted| wanted.shards);
+        let other = counts.find(|&count| count != shards);
+        let Some(other) = other else {
+            return Ok(());
+        };
+        bail!(
+            "{} holds one of {other} shards, not of {shards}; give --shard I/{other} or choose another --out",
+            self.folder.display()
         )
     }
 
-    /// Moves to the folder beside its own that holds this very run under another name, if there is one.
-    pub fn adopt(&mut self) {
-        let runs = self
-            .folder
-            .parent()
-            .and_then(|out| Self::all(out).ok())
-            .unwrap_or_default();
-        if let Some(twin) = runs.into_iter().find(|other| other.is_twin(self)) {
-            self.folder = twin.folder;
+    /// Whether the folder has episodes, and all of them ended in an error.
+    pub fn has_only_errors(&self) -> Result<bool> {
+        let errors = self.episodes(|episode| episode.error.is_some())?;
+        Ok(!errors.is_empty() && !errors.contains(&false))
+    }
+
+    /// Removes the run that is in the folder.
+    pub fn clear(&self) -> Result<()> {
+        for path in episode_files(&self.folder)? {
+            text::remove(&path)?;
         }
+        text::remove(&self.folder.join("run.json"))
     }
 
     /// Starts the run, or takes up the one that is there if its settings are the same.
     pub fn start(&self, wanted: &Wanted) -> Result<()> {
         let episodes = self.folder.join("episodes");
-        fs::create_dir_all(&episodes)
-            .with_context(|| format!("cannot create {}", episodes.display()))?;
+        text::create_folder(&episodes)?;
+        text::remove_unfinished(&episodes);
+        text::remove_unfinished(&self.folder);
         let mut file = serde_json::to_value(self)?;
         file["format"] = FORMAT.into();
         create_json(&self.folder.join("run.json"), &file)?;
         // Of two processes that start together, the second finds the first's settings.
         self.check()?;
-        create_json(
-            &self.folder.join(format!(
-                "{WANTED}{:.12}.json",
-                sha256(&serde_json::to_string(wanted)?)
-            )),
-            wanted,
-        )
+        let name = format!("{WANTED}{:.12}.json", text::digest(wanted));
+        create_json(&self.folder.join(name), wanted)?;
+        for (path, earlier) in self.wanted_files()? {
+            if wanted.scales_down(&earlier) {
+                text::remove(&path)?;
+            }
+        }
+        Ok(())
     }
 
     /// What each command that has written here asked for.
     pub fn wanted(&self) -> Result<Vec<Wanted>> {
-        let is_wanted = |path: &&PathBuf| {
-            path.file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(WANTED))
-        };
-        list(&self.folder)?
-            .iter()
-            .filter(is_wanted)
-            .map(|path| read_json(path))
-            .collect()
+        let files = self.wanted_files()?.into_iter();
+        Ok(files.map(|(_, wanted)| wanted).collect())
     }
 
-    /// Every arm's run in a folder.
+    fn wanted_files(&self) -> Result<Vec<(PathBuf, Wanted)>> {
+        let mut files = Vec::new();
+        for path in json_files(&self.folder)? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if !name.starts_with(WANTED) {
+                continue;
+            }
+            match read_json(&path) {
+                // Another process has just taken it back.
+                Err(_) if !path.exists() => {}
+                wanted => files.push((path, wanted?)),
+            }
+        }
+        Ok(files)
+    }
+
+    /// Every arm's run in a folder that `eval` wrote.
     pub fn all(folder: &Path) -> Result<Vec<Self>> {
-        let mut runs = list(folder)?;
-        runs.retain(|path| path.join("run.json").exists());
+        let runs = Self::among(&list(folder)?)?;
         ensure!(
             !runs.is_empty(),
             "{} is not a run folder; give the folder that `eval --out` wrote",
             folder.display()
         );
-        let runs: Vec<_> = runs.into_iter().map(Self::open).collect::<Result<_>>()?;
-        Ok(runs.into_iter().sorted_by_key(|run| run.position).collect())
+        Ok(runs)
+    }
+
+    /// As [`Self::all`], for a folder that may have none yet.
+    pub(super) fn so_far(folder: &Path) -> Result<Vec<Self>> {
+        if !folder.is_dir() {
+            return Ok(Vec::new());
+        }
+        Self::among(&list(folder)?)
+    }
+
+    fn among(folders: &[PathBuf]) -> Result<Vec<Self>> {
+        let found = folders.iter().map(|folder| Self::find(folder));
+        let mut runs: Vec<_> = found.flatten_ok().try_collect()?;
+        runs.sort_by_key(|run| run.position);
+        Ok(runs)
+    }
+
+    /// The run in an arm's folder, if it has one.
+    fn find(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join("run.json");
+        refuse_strays(&episode_files(folder)?, &path)?;
+        path.exists().then(|| Self::open(folder.into())).transpose()
     }
 
     fn open(folder: PathBuf) -> Result<Self> {
@@ -152,8 +204,7 @@ impl Run {
         size: usize,
         keep: impl Fn(Vec<Episode>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let mut files = list(&self.folder.join("episodes"))?;
-        files.retain(|path| path.extension().is_some_and(|end| end == "json") && !is_hidden(path));
+        let files = episode_files(&self.folder)?;
         let chunks = files.par_chunks(size).map(|paths| {
             paths
                 .iter()
@@ -173,10 +224,22 @@ impl Run {
             .join(format!("episodes/{}.json", episode.file_stem()));
         match read_json::<Episode>(&path) {
             Ok(Episode { error: Some(_), .. }) => {
-                crate::text::replace(&path, &serde_json::to_string_pretty(episode)?)
+                text::replace(&path, &serde_json::to_string_pretty(episode)?)
             }
             _ => create_json(&path, episode),
         }
+    }
+}
+
+/// Refuses results whose file of settings has gone, as nothing says what they are results of.
+pub(super) fn refuse_strays(results: &[PathBuf], settings: &Path) -> Result<()> {
+    match results.first() {
+        Some(result) if !settings.exists() => bail!(
+            "{} is missing, so the settings behind results such as {} are unknown; put it back or move them away",
+            settings.display(),
+            result.display()
+        ),
+        _ => Ok(()),
     }
 }
 
@@ -216,6 +279,20 @@ pub(super) fn claim(path: &Path, format: &str, settings: &Map<String, Value>) ->
 pub(super) fn is_hidden(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn episode_files(arm: &Path) -> Result<Vec<PathBuf>> {
+    json_files(&arm.join("episodes"))
+}
+
+/// A folder that is not there has none, since git and some archivers drop empty ones.
+pub(super) fn json_files(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let mut files = list(folder)?;
+    files.retain(|path| path.extension().is_some_and(|end| end == "json") && !is_hidden(path));
+    Ok(files)
 }
 
 fn list(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -1,11 +1,11 @@
 //! Plays a suite's episodes, several at once so that they share forward passes, and saves each as it ends.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use globset::GlobMatcher;
 use itertools::Itertools;
 use serde_json::json;
@@ -28,6 +28,8 @@ pub struct Selection {
     pub retry_errors: bool,
     /// This shard's number, from 0, and the number of shards.
     pub shard: (usize, usize),
+    /// Whether a folder that was started with another number of shards is refused.
+    pub keeps_shards: bool,
 }
 
 /// Each test episode once.
@@ -39,6 +41,7 @@ impl Default for Selection {
             repeats: 1,
             retry_errors: false,
             shard: (0, 1),
+            keeps_shards: false,
         }
     }
 }
@@ -118,6 +121,9 @@ impl<'a> Row<'a> {
             "model": null,
             "device": model.map(|model| model.kit.engine.device()),
         });
+        for (name, value) in suite.about() {
+            about[name] = value;
+        }
         if arm.player.has_model() {
             about["model"] = equipment.model()?.name.into();
         }
@@ -153,6 +159,9 @@ impl<'a> Runner<'a> {
     ) -> Result<Self> {
         let catalog = suite.catalog();
         let cases = selection.cases(catalog)?;
+        let existing = Run::so_far(out)?.into_iter();
+        let existing: HashMap<_, _> = existing.map(|run| (run.whole(), run.folder)).collect();
+        let mut wholes = HashSet::new();
         let mut rows: Vec<Row> = Vec::new();
         for (position, arm) in arms.iter().enumerate() {
             let mut row = Row::new(out, arm, suite, equipment, archive)?;
@@ -162,20 +171,35 @@ impl<'a> Runner<'a> {
                     .settings
                     .insert("split".into(), json!(selection.split));
             }
+            let whole = row.run.whole();
+            // This very run may be there under another name.
+            if let Some(folder) = existing.get(&whole) {
+                row.run.folder = folder.clone();
+            }
             // A sweep may vary what a method does not read in this suite's world.
-            if !rows.iter().any(|other| other.run.is_twin(&row.run)) {
+            if wholes.insert(whole) {
                 rows.push(row);
             }
         }
         // All are checked before any is started, so that a command which is refused leaves nothing behind.
-        for row in &mut rows {
-            row.run.adopt();
-            row.run.check()?;
+        let (shard, shards) = selection.shard;
+        let mut failed = Vec::new();
+        for Row { run, .. } in &rows {
+            match run.check() {
+                // Mending what made every episode fail changes the settings, and there is no result to mix with.
+                Err(_) if selection.retry_errors && run.has_only_errors()? => failed.push(run),
+                checked => checked?,
+            }
+            if selection.keeps_shards {
+                run.check_shards(shards)?;
+            }
         }
+        failed.into_iter().try_for_each(Run::clear)?;
         let id = |case: usize| catalog.cases[case].id.clone();
         let wanted = Wanted {
             ids: cases.iter().copied().map(id).collect(),
             repeats: selection.repeats,
+            shards: (shards > 1).then_some(shards),
         };
         let mut done = Vec::new();
         for row in &rows {
@@ -183,7 +207,6 @@ impl<'a> Runner<'a> {
             done.push(selection.done(&row.run)?);
         }
 
-        let (shard, shards) = selection.shard;
         let episodes = (0..selection.repeats).cartesian_product(cases);
         let pending = episodes.skip(shard).step_by(shards).map(|(repeat, case)| {
             let key = (id(case), repeat);
@@ -201,6 +224,21 @@ impl<'a> Runner<'a> {
     /// The number of episodes left to play.
     pub fn pending(&self) -> usize {
         self.pending.iter().map(|pending| pending.rows.len()).sum()
+    }
+
+    /// Fails if an arm has nothing but errors, as it has then measured nothing.
+    pub fn check_results(&self) -> Result<()> {
+        for Row { arm, run, .. } in &self.rows {
+            if run.has_only_errors()? {
+                let errors = run.episodes(|episode| episode.error)?;
+                bail!(
+                    "every episode of {} ended in an error; mend the cause and add --retry-errors. The first: {}",
+                    arm.name,
+                    errors.into_iter().flatten().next().unwrap_or_default()
+                );
+            }
+        }
+        Ok(())
     }
 
     /// `saved` hears of each episode once it is on disk.

@@ -18,6 +18,11 @@ pub trait Suite: Sync {
     /// All that its worlds and its scorer take from the conditions. It goes on the run's record.
     fn settings(&self, conditions: &Conditions) -> Result<Map<String, Value>>;
 
+    /// What a run's record should tell a reader of it, beyond its name.
+    fn about(&self) -> Map<String, Value> {
+        Map::new()
+    }
+
     /// Sets up the world of the case at this index of the catalog, lets `play` act in it, and ends `play` with the
     /// score. It is an error only if the world cannot be set up.
     fn play(&self, index: usize, play: &mut Play) -> Result<()>;

@@ -1,6 +1,6 @@
 //! Experiment files: a suite, a model, and settings to sweep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::arm::{Arm, Conditions};
 use super::player::Player;
+use super::suites;
 use crate::qd::Parameters;
 use crate::text;
 use crate::world::Split;
@@ -25,6 +26,8 @@ const BUILT_IN: [(&str, &str); 6] = [
 ];
 
 const MAX_ARMS: usize = 1000;
+/// The bytes that file systems allow a name.
+const MAX_NAME: usize = 255;
 const METHOD: &str = "method";
 const SHARED: [&str; 13] = [
     "suite", "scenes", "split", "archive", "evolve", "seeds", "only", "repeats", "model",
@@ -57,6 +60,13 @@ pub struct Experiment {
     common: Sweep,
 }
 
+#[derive(Default)]
+struct Arms {
+    list: Vec<Arm>,
+    /// The method of each, and the settings that it reads.
+    known: HashSet<(String, Map<String, Value>)>,
+}
+
 impl Experiment {
     /// Loads a built-in experiment or a file, whose paths count from its own folder.
     pub fn load(name_or_path: &str) -> Result<Self> {
@@ -82,18 +92,17 @@ impl Experiment {
             {
                 *path = folder.join(&path);
             }
-            // Either may be a name instead.
-            for (name, is_there) in [
-                (&mut experiment.suite, Path::is_file as fn(&Path) -> bool),
-                (&mut experiment.model, Path::exists),
-            ] {
-                let beside = name
-                    .as_ref()
-                    .map(|name| folder.join(name))
-                    .filter(|path| is_there(path));
-                *name = beside
-                    .map(|path| path.to_string_lossy().into())
-                    .or(name.take());
+            // Either may be a name instead. A file cannot pass for a built-in suite, as it might start a command.
+            let beside = |name: &String| folder.join(name).to_string_lossy().into_owned();
+            if let Some(suite) = &mut experiment.suite
+                && !suites::is_built_in(suite)
+            {
+                *suite = beside(suite);
+            }
+            if let Some(model) = &mut experiment.model
+                && (folder.join(&model).exists() || Path::new(model).exists())
+            {
+                *model = beside(model);
             }
             anyhow::Ok(experiment)
         };
@@ -103,7 +112,8 @@ impl Experiment {
     /// Every combination, once. `flags` replace the file's values. `players`, if there are any, choose among the
     /// file's runs, and one that has no run gets the common settings.
     pub fn arms(&self, players: &[Player], flags: &Map<String, Value>) -> Result<Vec<Arm>> {
-        let (mut arms, plain) = (Vec::new(), [Sweep::new()]);
+        let mut arms = Arms::default();
+        let plain = [Sweep::new()];
         for run in if self.runs.is_empty() {
             &plain[..]
         } else {
@@ -129,11 +139,11 @@ impl Experiment {
             }
         }
         for &player in players {
-            if arms.iter().all(|arm| arm.player != player) {
+            if arms.list.iter().all(|arm| arm.player != player) {
                 self.expand(&plain[0], player, flags, &mut arms)?;
             }
         }
-        Ok(arms)
+        Ok(arms.list)
     }
 
     fn expand(
@@ -141,7 +151,7 @@ impl Experiment {
         run: &Sweep,
         player: Player,
         flags: &Map<String, Value>,
-        arms: &mut Vec<Arm>,
+        arms: &mut Arms,
     ) -> Result<()> {
         let defaults = text::to_map(&Conditions::default())?;
         let mut sweep: BTreeMap<_, _> = self.common.iter().chain(run).chain(flags).collect();
@@ -171,7 +181,7 @@ impl Experiment {
             size.saturating_mul(values(value).len())
         });
         ensure!(
-            size.saturating_add(arms.len()) <= MAX_ARMS,
+            size.saturating_add(arms.list.len()) <= MAX_ARMS,
             "it has more than the limit of {MAX_ARMS} combinations"
         );
 
@@ -202,17 +212,22 @@ impl Experiment {
             for (name, value) in settings.iter().filter(|(name, _)| varies(name)) {
                 arm.name += &format!(",{name}={}", text::plain(value));
             }
-            if !arms.iter().any(|other| {
-                other.player == player
-                    && other
-                        .settings_in_any_suite()
-                        .is_ok_and(|its| its == settings)
-            }) {
-                arms.push(arm);
+            arm.name = shorten(arm.name);
+            if arms.known.insert((player.to_string(), settings)) {
+                arms.list.push(arm);
             }
         }
         Ok(())
     }
+}
+
+/// A name that a folder can have. The hash keeps those apart that differ only in what is cut.
+fn shorten(name: String) -> String {
+    if name.len() <= MAX_NAME {
+        return name;
+    }
+    let start = &name[..name.floor_char_boundary(100)];
+    format!("{start},{:.12}", text::sha256(&name))
 }
 
 fn values(value: &Value) -> &[Value] {

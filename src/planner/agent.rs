@@ -95,8 +95,20 @@ impl<'a> Agent<'a> {
             .collect()
     }
 
+    /// One of them.
+    pub fn done(&self, index: usize) -> Option<&Action> {
+        self.trail.get(index).map(|(action, _)| action)
+    }
+
+    /// The last `count` of them in words, in a world with a menu.
+    pub fn recall(&self, count: usize) -> Vec<String> {
+        let last = &self.trail[self.trail.len().saturating_sub(count)..];
+        let steps: Vec<_> = last.iter().map(|&(_, step)| step).collect();
+        self.world.recall(&steps)
+    }
+
     /// The same steps, as the world knows them.
-    pub fn steps(&self) -> impl Iterator<Item = StepId> {
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = StepId> + ExactSizeIterator {
         self.trail.iter().map(|&(_, step)| step)
     }
 

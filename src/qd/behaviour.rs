@@ -22,6 +22,9 @@ pub struct Behaviour {
     since_milestone: Vec<String>,
     #[serde(skip)]
     run: Vec<String>,
+    /// Whether the present run or stall is the longest so far.
+    #[serde(skip)]
+    is_record: bool,
 }
 
 /// What one decision brought.
@@ -51,6 +54,12 @@ impl Behaviour {
                 &mut self.longest_stall,
             ),
         };
+        // Copying a long stall at each of its steps would take quadratic time.
+        let extends_record = self.is_record && ends.is_empty();
+        self.is_record = grows.len() >= record.len();
+        if extends_record {
+            record.push(action.clone());
+        }
         grows.push(action);
         ends.clear();
         keep_longer(record, grows);

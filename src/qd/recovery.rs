@@ -130,19 +130,19 @@ impl Planner for Recovery<'_> {
             .menu()
             .ok()
             .and_then(|menu| Some(menu.entries.get(menu.proposal?)?.action.clone()));
-        let (milestones, steps) = (agent.milestones(), agent.steps().count());
+        let (milestones, steps) = (agent.milestones(), agent.steps().len());
         let ending = match &proposal {
             Some(proposal) if self.takeover == 0 => agent.act(proposal).map_or(None, |()| None),
             _ => self.decide(agent)?,
         };
-        let hands_back = proposal.is_some() && agent.history().get(steps) == proposal.as_ref();
+        let hands_back = proposal.is_some() && agent.done(steps) == proposal.as_ref();
         self.takeover = if hands_back {
             0
         } else {
             self.takeover.saturating_sub(1)
         };
         if agent.milestones() > milestones {
-            (self.checkpoint, self.tried) = (agent.steps().last(), vec![self.current]);
+            (self.checkpoint, self.tried) = (agent.steps().next_back(), vec![self.current]);
         }
         self.stall.count(agent);
 
@@ -165,12 +165,8 @@ impl Planner for Recovery<'_> {
         }
         // No clock bounds a method that plans ahead, so each fresh start costs it a correction.
         let is_bounded = self.method.picks_from_menu() && !is_spent;
-        if !is_bounded
-            && !agent.correct(
-                agent.steps().count(),
-                self.planning.stalling().max_corrections,
-            )
-        {
+        let all = agent.steps().len();
+        if !is_bounded && !agent.correct(all, self.planning.stalling().max_corrections) {
             return Ok(Some(Ending::OutOfCorrections));
         }
         self.switch(agent, clock)?;

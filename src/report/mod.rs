@@ -3,6 +3,7 @@
 mod analyses;
 mod arm;
 mod estimate;
+mod files;
 mod labels;
 mod metric;
 mod page;

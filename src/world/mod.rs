@@ -25,6 +25,13 @@ pub trait Environment {
         None
     }
 
+    /// Some successful steps in words. A world with long episodes can answer here and leave [`Menu::steps`] empty.
+    fn recall(&self, steps: &[StepId]) -> Vec<String> {
+        let words = self.menu().unwrap_or_default().steps;
+        let recalled = steps.iter().filter_map(|step| words.get(step.0));
+        recalled.cloned().collect()
+    }
+
     /// What the agent sees, in English: its own state, then the visible objects that `focus` names.
     fn observe(&self, focus: &[Action]) -> String;
 

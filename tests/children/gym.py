@@ -1,5 +1,7 @@
 """Stands in for TDW-MAT's gym and CoELA's agent: two rooms and one apple, and each plan takes 100 frames."""
 
+import os
+from pathlib import Path
 from types import SimpleNamespace
 
 KITCHEN, BEDROOM = "<Kitchen> (1000)", "<Bedroom> (2000)"
@@ -7,14 +9,28 @@ EMPTY = {"id": None, "type": None, "name": None, "contained": [None] * 3, "conta
 print("The real ones print freely too")
 
 
+# A test can ask for a refused grasp, or for an exception with this text from the agent.
+MISHAP = os.environ.get("MISHAP")
+
+
+def might_fail_launch(launch, port=None):
+    Path("killed").write_text(f"every build on port {port}")
+    return launch()
+
+
 class TDW:
-    def __init__(self, **_):
+    def __init__(self, port, **_):
+        Path(f"action{port}.log").write_text("")
         self.controller = SimpleNamespace(communicate=print)
 
     def observe(self):
-        return {"0": {"agent": [0, 0, 0], "held_objects": [self.hand, EMPTY], "current_frames": self.clock}}
+        valid = MISHAP != "refusal" or self.clock != 100
+        held = [self.hand, EMPTY]
+        return {"0": {"agent": [0, 0, 0], "held_objects": held, "current_frames": self.clock, "valid": valid}}
 
     def reset(self, **_):
+        might_fail_launch(lambda: None, port=self.port)
+        Path(self.data_prefix, "5a_0_0_metadata.json").write_text("rewritten")
         self.hand, self.clock, self.delivered = EMPTY, 0, 0
         info = {"goal_description": {"apple": 1}, "rooms_name": [KITCHEN, BEDROOM], "agent_colors": {0: None}}
         return self.observe(), info, [{"center_of_room": lambda room: [9 if room == BEDROOM else 2, 0, 0]}]
@@ -43,6 +59,8 @@ class lm_agent:
 
     def act(self, obs):
         self.obs = obs
+        if MISHAP not in (None, "refusal"):
+            raise AssertionError(MISHAP)
         plan, _ = self.LLM_plan()
         words = plan.split(" ")
         if plan.startswith("go grasp"):

@@ -1,9 +1,13 @@
 //! Worlds in real child processes.
 
 use std::fs;
-use std::path::Path;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
 
-use super::{episodes, json, refused, workplace};
+use tempfile::TempDir;
+
+use super::{command, episodes, json, refused, workplace};
 
 /// Writes `<name>.toml` for a script of the repository.
 fn suite(folder: &Path, name: &str, script: &str, arguments: &[&str], more: &str) {
@@ -59,8 +63,8 @@ fn a_child_that_fails_ends_its_episode_and_no_other() {
         String::from_utf8(output.stderr).unwrap()
     };
     assert!(
-        again("").starts_with("0 episodes to play")
-            && again(" --retry-errors").starts_with("1 episodes to play")
+        again("").contains("\n0 episodes to play")
+            && again(" --retry-errors").contains("\n1 episodes to play")
     );
 }
 
@@ -150,15 +154,15 @@ fn the_example_robot_reports_failed_steps() {
     );
 }
 
-#[test]
-fn the_tdw_adapter_plays_the_menu_on_a_stand_in_for_the_gym() {
+/// A stand-in for the checkout of CoELA, with the suite `tdw.toml`.
+fn tdw_checkout() -> TempDir {
     let place = workplace();
     for split in ["test", "train"] {
         let folder = place.path().join(format!("dataset/dataset_{split}"));
         fs::create_dir_all(&folder).unwrap();
         fs::write(
             folder.join("test_env.json"),
-            r#"[{"scene": "5a", "task": "food", "seed": 1}]"#,
+            r#"[{"scene": "5a", "layout": "0_0", "task": "food", "seed": 1}]"#,
         )
         .unwrap();
     }
@@ -170,6 +174,12 @@ fn the_tdw_adapter_plays_the_menu_on_a_stand_in_for_the_gym() {
         .unwrap();
     }
     suite(place.path(), "tdw", "adapters/tdw_mat.py", &["."], "");
+    place
+}
+
+#[test]
+fn the_tdw_adapter_plays_the_menu_on_a_stand_in_for_the_gym() {
+    let place = tdw_checkout();
     let row = &json(
         place.path(),
         "eval --suite tdw.toml --method greedy --out run",
@@ -193,4 +203,172 @@ fn the_tdw_adapter_plays_the_menu_on_a_stand_in_for_the_gym() {
         "{played}"
     );
     assert_eq!([&row["transport_rate"], &row["efficiency"]], [1.0, 0.75]);
+    assert_eq!(played["house"], "5_0");
+    assert!(!place.path().join("killed").exists());
+    let written = walkdir::WalkDir::new(place.path()).into_iter().flatten();
+    let mut written: Vec<_> = written.map(|entry| entry.into_path()).collect();
+    written.retain(|path| {
+        let name = path.to_string_lossy();
+        name.ends_with("_metadata.json") || name.ends_with(".log")
+    });
+    let is_ours = |path: &PathBuf| path.starts_with(place.path().join("results/tree-planner"));
+    assert!(
+        written.len() == 2 && written.iter().all(is_ours),
+        "{written:?}"
+    );
+}
+
+#[test]
+fn the_tdw_adapter_tells_a_crash_from_giving_up_and_reports_a_refused_grasp() {
+    let place = tdw_checkout();
+    let play = |mishap: &str, out: &str| {
+        let line = format!("eval --suite tdw.toml --method greedy --out {out}");
+        let output = command(place.path(), &line).env("MISHAP", mishap).output();
+        let episode = episodes(&place.path().join(out).join("greedy")).remove(0);
+        (output.unwrap().status.code(), episode)
+    };
+    let (code, crashed) = play("numpy has no attribute 'int'", "crashed");
+    assert!(code == Some(1) && crashed["error"].is_string());
+    let (code, gave_up) = play("invalid action for 10 times", "gave-up");
+    assert!(code == Some(0) && gave_up["error"].is_null());
+    let (_, refused) = play("refusal", "refused");
+    assert_eq!(
+        refused["events"][0]["error"],
+        "The simulator refused the action."
+    );
+    assert!(refused["events"][1]["error"].is_null());
+}
+
+#[test]
+fn a_move_to_the_side_goes_where_the_camera_saw_the_opening() {
+    let adapters = format!("{}/adapters", env!("CARGO_MANIFEST_DIR"));
+    let script = "import math, navigation, vln_ce\n\
+        for side, turn in [('left', navigation.LEFT), ('right', navigation.RIGHT)]:\n\
+        \x20   actions = navigation.moves(vln_ce.Cma.side_turns)[side][1]\n\
+        \x20   assert 1 / 3 < math.tan(actions.count(turn) * navigation.TURN) < 1";
+    let mut python = Command::new("python3");
+    python.args(["-B", "-c", script]).current_dir(adapters);
+    assert!(python.status().unwrap().success());
+}
+
+#[test]
+fn a_folder_refuses_a_child_whose_modules_or_files_have_changed() {
+    let place = tempfile::tempdir().unwrap();
+    let folder = place.path();
+    let write = |name: &str, text: &str| fs::write(folder.join(name), text).unwrap();
+    let head = include_str!("../../adapters/robot.toml");
+    fs::create_dir(folder.join("garden")).unwrap();
+    write("bridge.py", include_str!("../../adapters/bridge.py"));
+    write(
+        "robot.py",
+        &format!("import rules\n{}", include_str!("../../adapters/robot.py")),
+    );
+    write("rules.py", "from garden.limits import LIMIT");
+    write("garden/limits.py", "LIMIT = 1");
+    write("map.csv", "1");
+    write("robot.toml", head);
+    write("mapped.toml", &format!("{head}files = ['map.csv']"));
+    let eval = |name: &str| format!("eval --suite {name}.toml --method random --out {name}-run");
+    json(folder, &eval("robot"));
+    json(folder, &eval("mapped"));
+
+    write("plot.py", "print('no part of the child')");
+    json(folder, &eval("robot"));
+    write("garden/limits.py", "LIMIT = 100");
+    refused(folder, &eval("robot"), 1, "file garden was");
+    write("map.csv", "2");
+    refused(folder, &eval("mapped"), 1, "file map.csv was");
+}
+
+#[test]
+fn a_command_runs_only_where_it_is_named_and_is_shown_and_recorded() {
+    let place = workplace();
+    let folder = place.path();
+    fs::create_dir(folder.join("theirs")).unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.join(name), text).unwrap();
+    write(
+        "theirs/transport",
+        "format = 'tree-planner-bridge/1'\ncommand = ['touch', 'ran']",
+    );
+    write(
+        "theirs/e.toml",
+        "suite = 'transport'\nmethod = 'greedy'\nonly = 'test-00*'",
+    );
+    let rows = json(folder, "eval --experiment theirs/e.toml --out native");
+    assert_eq!(rows["rows"][0]["settings"]["world"], "native simulator");
+    assert!(!folder.join("theirs/ran").exists());
+
+    suite(folder, "robot", "adapters/robot.py", &[], "");
+    write("theirs/e.toml", "suite = 'robot.toml'\nmethod = 'random'");
+    refused(
+        folder,
+        "eval --experiment theirs/e.toml --out no",
+        1,
+        "no suite \"theirs/robot.toml\"",
+    );
+    let said = super::said(folder, "eval --suite robot.toml --method random --out run");
+    assert!(said.starts_with("Starting [\"python3\", \"-B\""), "{said}");
+    let run = fs::read_to_string(folder.join("run/random/run.json")).unwrap();
+    assert!(run.contains("adapters/robot.py"));
+}
+
+/// Plays `spawner.py`. Each process that it starts holds standard error open for two minutes, and then says
+/// there that it has survived.
+fn spawner(folder: &Path, mode: &str) -> Child {
+    suite(
+        folder,
+        mode,
+        "tests/children/spawner.py",
+        &[mode],
+        "timeout = 900",
+    );
+    let line = format!("eval --suite {mode}.toml --method random --out {mode}");
+    let mut eval = command(folder, &line);
+    eval.stdout(Stdio::null()).stderr(Stdio::piped());
+    eval.spawn().unwrap()
+}
+
+#[test]
+fn what_a_child_has_started_ends_with_it() {
+    let place = tempfile::tempdir().unwrap();
+    for (mode, outcome) in [("crash", "(exit status: 3)"), ("exit", "a: success")] {
+        let output = spawner(place.path(), mode).wait_with_output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            said.contains(outcome) && !said.contains("survived"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_busy_child_and_what_it_has_started_end_when_the_planner_is_killed() {
+    let place = tempfile::tempdir().unwrap();
+    let mut eval = spawner(place.path(), "busy");
+    let mut lines = BufReader::new(eval.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    assert!(lines.any(|line| line == "busy"));
+    eval.kill().and_then(|()| eval.wait()).unwrap();
+    assert!(lines.all(|line| !line.contains("survived")));
+}
+
+#[test]
+fn a_model_is_told_the_last_steps_of_a_bridge() {
+    let place = workplace();
+    suite(place.path(), "robot", "adapters/robot.py", &[], "");
+    json(
+        place.path(),
+        "eval --suite robot.toml --only full-can --method coela-scored --model . --out run",
+    );
+    let played = &episodes(&place.path().join("run/coela-scored"))[0];
+    let first = played["events"][1]["chosen"].as_u64().unwrap() as usize;
+    let first = played["events"][1]["children"][first]["action"]
+        .as_str()
+        .unwrap();
+    let prompt = played["events"][3]["prompt"].as_str().unwrap();
+    assert!(
+        prompt.contains(&format!("My last steps: {first}.")),
+        "{prompt}"
+    );
 }

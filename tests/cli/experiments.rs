@@ -86,11 +86,11 @@ fn a_run_folder_refuses_other_settings_and_other_tasks() {
 #[test]
 fn an_episode_that_ends_in_an_error_counts_as_a_failure() {
     let place = workplace();
-    let rows = json(
+    run(
         place.path(),
         "eval --suite chores.toml --method tree --model . --max-tokens 8000 --only switch* --out run",
     );
-    let row = &rows["rows"][0];
+    let row = &json(place.path(), "report run")["rows"][0];
     assert_eq!(
         [&row["episodes"], &row["errors"], &row["exec"], &row["gcr"]],
         [&json!(1), &json!(1), &json!(0.0), &json!(0.0)]

@@ -2,12 +2,15 @@
 
 mod bridge;
 mod experiments;
+mod folders;
 mod hard_use;
 mod imports;
 mod instructions;
 mod page;
 mod qd;
 mod released;
+mod rows;
+mod slurm;
 #[path = "../support/tiny.rs"]
 mod tiny;
 mod wah;
@@ -80,6 +83,11 @@ fn json(folder: &Path, line: &str) -> Value {
         String::from_utf8_lossy(&output.stderr)
     );
     serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// What a command writes to standard error.
+fn said(folder: &Path, line: &str) -> String {
+    String::from_utf8(run(folder, line).stderr).unwrap()
 }
 
 /// The records in one arm's folder.

@@ -1,7 +1,7 @@
 //! The page and the figures.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -41,8 +41,8 @@ fn figures_are_written_and_text_stays_text() {
         .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let names: Vec<_> = names.collect();
     let ends = [
-        "success-billed.svg",
-        "samples-sr.svg",
+        "success-billed-set-2.svg",
+        "samples-sr-set-1.svg",
         "archive-1.svg",
         ".tree-1.svg",
         ".tree-1.dot",
@@ -69,7 +69,54 @@ fn figures_are_written_and_text_stays_text() {
         place.path(),
         "report house --html hut.toml",
         1,
-        "is no .html file",
+        "is not the page of a report",
+    );
+}
+
+#[test]
+fn a_report_replaces_only_what_a_report_wrote() {
+    let place = workplace();
+    let folder = place.path();
+    let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
+    let eval = "eval --suite transport --only test-00* --frames 100";
+    json(folder, &format!("{eval} --method greedy --out first"));
+    json(folder, &format!("{eval} --method rhp --out second"));
+    fs::write(folder.join("index.html"), "<title>Mine</title>").unwrap();
+    refused(
+        folder,
+        "report first --html index.html",
+        1,
+        "not the page of a report",
+    );
+    assert_eq!(read("index.html"), "<title>Mine</title>");
+    json(folder, "report first --html page.html");
+    fs::set_permissions(folder.join("page.html"), fs::Permissions::from_mode(0o600)).unwrap();
+    json(folder, "report second --html page.html");
+    let mode = folder.join("page.html").metadata().unwrap().mode();
+    assert!(mode & 0o777 == 0o600 && read("page.html").contains("<td>rhp"));
+
+    let routes = || {
+        let files = fs::read_dir(folder.join("figures")).unwrap();
+        let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+        let routes = names.filter(|name| name.ends_with("route.svg"));
+        routes.collect::<Vec<_>>().concat()
+    };
+    json(folder, "report first --figures figures --episode *");
+    json(folder, "report first --figures figures");
+    assert!(routes().contains("greedy"));
+    fs::write(folder.join("figures/mine.svg"), "mine").unwrap();
+    json(folder, "report second --figures figures --episode *");
+    assert!(routes().contains("rhp") && !routes().contains("greedy"));
+    fs::write(folder.join("figures/success-billed.svg"), "edited").unwrap();
+    refused(
+        folder,
+        "report first --figures figures",
+        1,
+        "success-billed.svg exists",
+    );
+    assert_eq!(
+        [read("figures/mine.svg"), read("figures/success-billed.svg")],
+        ["mine", "edited"]
     );
 }
 

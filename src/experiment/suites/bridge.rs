@@ -66,7 +66,14 @@ impl Suite for BridgeSuite {
             settings = text::to_map(&conditions.world.transport)?;
         }
         settings.insert("world".into(), format!("{world} over the bridge").into());
+        for (name, digest) in &self.bridge.sources {
+            settings.insert(format!("file {name}"), digest.as_str().into());
+        }
         Ok(settings)
+    }
+
+    fn about(&self) -> Map<String, Value> {
+        Map::from_iter([("command".into(), self.bridge.link.command.clone().into())])
     }
 
     fn play(&self, index: usize, play: &mut Play) -> Result<()> {

@@ -40,6 +40,11 @@ impl WorldSettings {
     }
 }
 
+/// Whether [`load`] takes this for the name of a built-in suite, whatever files there are.
+pub fn is_built_in(name: &str) -> bool {
+    name == transport::BUILT_IN || household::BUILT_IN.iter().any(|(own, _)| *own == name)
+}
+
 /// Loads a built-in suite or a suite file, whose houses may be in `scenes`. That of a bridge starts its command.
 pub fn load(name_or_path: &str, scenes: Option<&Path>) -> Result<Box<dyn Suite>> {
     if name_or_path == transport::BUILT_IN {

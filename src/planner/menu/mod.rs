@@ -59,13 +59,9 @@ impl<P: Picker> Planner for MenuPlanner<'_, P> {
                 .min_by_key(|entry| entry.cost)
         };
         let options: Vec<_> = briefs.filter_map(cheapest).collect();
-        let history: Vec<_> = agent
-            .steps()
-            .filter_map(|step| menu.steps.get(step.0))
-            .collect();
         let variables = json!({
             "goal": menu.goal, "state": menu.state, "facts": menu.facts, "stuck": self.stall.idle >= STUCK,
-            "history": history[history.len().saturating_sub(HISTORY)..], "is_briefed": menu.is_briefed,
+            "history": agent.recall(HISTORY), "is_briefed": menu.is_briefed,
             "options": options.iter().map(|entry| &entry.brief).collect_vec(),
         });
         let seed = text::seed(&format!("{} {}", self.brief.task.seed, self.decisions));

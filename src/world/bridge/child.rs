@@ -9,16 +9,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use super::guard::{GRACE, Guard};
 
 const MAX_LINE_MIB: u64 = 16;
-/// For a simulator to shut down by itself once its input has closed.
-const GRACE: Duration = Duration::from_secs(5);
+/// How often a silent child is checked for having ended.
+const POLL: Duration = Duration::from_millis(50);
 
 pub struct Child {
     /// How many requests it has had.
     pub asked: usize,
     process: std::process::Child,
+    guard: Guard,
     requests: Option<Sender<String>>,
     replies: Receiver<std::io::Result<Vec<u8>>>,
 }
@@ -26,7 +28,10 @@ pub struct Child {
 impl Child {
     pub fn start(command: &[String], folder: &Path) -> Result<Self> {
         let (program, arguments) = command.split_first().context("its command is empty")?;
-        let process = Command::new(program)
+        let guard = Guard::start()?;
+        let mut command = Command::new(program);
+        guard.watch(&mut command);
+        let process = command
             .args(arguments)
             .current_dir(folder)
             .stdin(Stdio::piped())
@@ -61,6 +66,7 @@ impl Child {
         Ok(Self {
             asked: 0,
             process,
+            guard,
             requests: Some(requests),
             replies,
         })
@@ -73,7 +79,7 @@ impl Child {
         self.requests
             .as_ref()
             .map(|requests| requests.send(format!("{request}\n")));
-        let line = match self.replies.recv_timeout(patience) {
+        let line = match self.reply(patience) {
             Err(RecvTimeoutError::Timeout) => {
                 self.kill();
                 bail!(
@@ -102,12 +108,27 @@ impl Child {
         })
     }
 
-    /// With all that it has started, as a wrapper's simulator would otherwise keep its port and its GPU.
-    fn kill(&mut self) {
-        if !matches!(self.process.try_wait(), Ok(None)) {
-            return;
+    fn reply(&mut self, patience: Duration) -> Result<std::io::Result<Vec<u8>>, RecvTimeoutError> {
+        let start = Instant::now();
+        loop {
+            let left = patience.saturating_sub(start.elapsed());
+            match self.replies.recv_timeout(left.min(POLL)) {
+                Err(RecvTimeoutError::Timeout) if left > POLL => {}
+                reply => return reply,
+            }
+            // What it has started may hold its output open.
+            if !self.is_running() {
+                self.kill();
+            }
         }
-        kill_family(Pid::from_u32(self.process.id())).ok();
+    }
+
+    fn is_running(&mut self) -> bool {
+        matches!(self.process.try_wait(), Ok(None))
+    }
+
+    fn kill(&mut self) {
+        self.guard.kill();
         self.process.kill().ok();
     }
 
@@ -115,7 +136,7 @@ impl Child {
     fn stop(&mut self) -> String {
         self.requests = None;
         let start = Instant::now();
-        while start.elapsed() < GRACE && matches!(self.process.try_wait(), Ok(None)) {
+        while start.elapsed() < GRACE && self.is_running() {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.kill();
@@ -123,24 +144,6 @@ impl Child {
             .wait()
             .map_or_else(|error| error.to_string(), |status| status.to_string())
     }
-}
-
-/// Kills a process and its descendants.
-fn kill_family(ancestor: Pid) -> Result<()> {
-    let mut system = System::new()?;
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::All,
-        true,
-        ProcessRefreshKind::nothing().without_tasks(),
-    );
-    let mut doomed = vec![ancestor];
-    while let Some(pid) = doomed.pop() {
-        let processes = system.processes().values();
-        let children = processes.filter(|other| other.parent() == Some(pid));
-        doomed.extend(children.map(Process::pid));
-        system.process(pid).map(Process::kill);
-    }
-    Ok(())
 }
 
 impl Drop for Child {

@@ -1,8 +1,12 @@
 //! A world in another process, reached by JSON lines over its standard input and output.
 
 mod child;
+mod guard;
 mod protocol;
+mod sources;
 
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -26,6 +30,8 @@ pub struct Link {
     /// [`PROTOCOL`], in a suite file.
     pub format: String,
     pub command: Vec<String>,
+    /// Further files and folders that decide the results. `None` takes the code that the command's scripts name.
+    pub files: Option<Vec<String>>,
     /// Seconds for an action.
     pub timeout: f64,
     /// Seconds for starting and for a reset.
@@ -40,6 +46,7 @@ impl Default for Link {
         Self {
             format: PROTOCOL.into(),
             command: Vec::new(),
+            files: None,
             timeout: 60.0,
             reset_timeout: 900.0,
             children: 1,
@@ -48,10 +55,20 @@ impl Default for Link {
     }
 }
 
+impl Link {
+    /// The words of the command that are files.
+    fn named_files(&self, folder: &Path) -> Vec<PathBuf> {
+        let paths = self.command.iter().map(|word| folder.join(word));
+        paths.filter(|path| path.is_file()).collect()
+    }
+}
+
 /// The children of one suite. Each plays one episode after another, and one that fails is replaced.
 pub struct Bridge {
     pub link: Link,
     pub hello: Hello,
+    /// The SHA-256 of each of [`Link::files`].
+    pub sources: BTreeMap<String, String>,
     folder: PathBuf,
     /// A place for each child that is not in an episode, empty until one is needed.
     idle: Mutex<Vec<Option<Child>>>,
@@ -72,6 +89,9 @@ impl Bridge {
             (1..=1024).contains(&link.children),
             "children must be from 1 to 1024"
         );
+        let sources = sources::digests(&link, folder)?;
+        // On the stream that the child shares, so that no command runs unseen.
+        writeln!(io::stderr(), "Starting {:?} in {folder:?}", link.command).ok();
         let (child, hello) = greet(&link, folder)?;
         let idle = (1..link.children)
             .map(|_| None)
@@ -80,6 +100,7 @@ impl Bridge {
         Ok(Self {
             link,
             hello,
+            sources,
             folder: folder.into(),
             idle: Mutex::new(idle),
             returned: Condvar::new(),
@@ -99,6 +120,7 @@ impl Bridge {
             state,
             menu,
             schema,
+            steps: Vec::new(),
             sent: 0,
             error: None,
         };
@@ -110,17 +132,19 @@ impl Bridge {
 
     /// SHA-256 of the command, of the files in it and of what the child says of itself.
     pub fn digest(&self) -> Result<String> {
-        let files = self
-            .link
-            .command
-            .iter()
-            .map(|word| self.folder.join(word))
-            .filter(|path| path.is_file());
-        Ok(text::digest(&(
-            &self.link.command,
-            &self.hello,
-            text::sha256_of_files(&files.collect::<Vec<_>>())?,
-        )))
+        let files = text::sha256_of_files(&self.link.named_files(&self.folder))?;
+        Ok(text::digest(&(&self.link.command, &self.hello, files)))
+    }
+
+    /// A further child, which must be what the first one was.
+    fn start_another(&self) -> Result<Child> {
+        let (child, hello) = greet(&self.link, &self.folder)?;
+        let sources = sources::digests(&self.link, &self.folder)?;
+        ensure!(
+            hello == self.hello && sources == self.sources,
+            "the child's files or episodes have changed since the run began"
+        );
+        Ok(child)
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Option<Child>>> {
@@ -152,6 +176,8 @@ pub struct Remote<'a> {
     menu: Menu,
     /// It has no verbs: all that can be done is on the menu.
     schema: Schema,
+    /// Each successful step in words.
+    steps: Vec<String>,
     sent: usize,
     error: Option<anyhow::Error>,
 }
@@ -164,13 +190,8 @@ impl Remote<'_> {
 
     /// `words` join the history unless the child reports a failure.
     fn exchange(&mut self, mut request: Value, seconds: f64, words: Option<String>) {
-        let Bridge {
-            link,
-            hello,
-            folder,
-            ..
-        } = self.bridge;
-        let mut exchange = || {
+        let Bridge { link, hello, .. } = self.bridge;
+        let exchange = || {
             ensure!(
                 self.sent <= link.max_steps,
                 "the episode is not over after max_steps, which is {}",
@@ -179,7 +200,7 @@ impl Remote<'_> {
             let mut child = self
                 .child
                 .take()
-                .map_or_else(|| greet(link, folder).map(|(child, _)| child), Ok)?;
+                .map_or_else(|| self.bridge.start_another(), Ok)?;
             request["number"] = child.asked.into();
             let state: State = child.ask(&request, Duration::from_secs_f64(seconds))?;
             let (number, answered) = (&request["number"], state.number);
@@ -191,15 +212,10 @@ impl Remote<'_> {
                 state.milestones >= self.state.milestones,
                 "the child's count of milestones has fallen"
             );
-            let steps = self
-                .menu
-                .steps
-                .iter()
-                .chain(words.iter().filter(|_| state.failure.is_none()))
-                .cloned();
             self.menu = state
-                .menu(hello, steps.collect())
+                .menu(hello)
                 .context("the child's state makes no sense")?;
+            self.steps.extend(words.filter(|_| state.failure.is_none()));
             (self.state, self.child, self.sent) = (state, Some(child), self.sent + 1);
             Ok(())
         };
@@ -224,6 +240,11 @@ impl Environment for Remote<'_> {
 
     fn menu(&self) -> Option<Menu> {
         Some(self.menu.clone())
+    }
+
+    fn recall(&self, steps: &[StepId]) -> Vec<String> {
+        let recalled = steps.iter().filter_map(|step| self.steps.get(step.0));
+        recalled.cloned().collect()
     }
 
     fn observe(&self, _focus: &[Action]) -> String {
@@ -272,7 +293,7 @@ impl Environment for Remote<'_> {
             .map(|error| format!("{error:#}"))
             .or(self.state.failure.clone());
         failure.map_or_else(
-            || Ok(StepId(self.menu.steps.len() - 1)),
+            || Ok(StepId(self.steps.len() - 1)),
             |reason| Err(Failure(reason)),
         )
     }

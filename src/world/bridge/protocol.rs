@@ -73,7 +73,7 @@ pub struct Score {
 
 impl State {
     /// The menu, if the state makes sense.
-    pub(super) fn menu(&self, hello: &Hello, steps: Vec<String>) -> Result<Menu> {
+    pub(super) fn menu(&self, hello: &Hello) -> Result<Menu> {
         let Measures {
             transport_rate,
             efficiency,
@@ -98,8 +98,8 @@ impl State {
             "transport_rate, efficiency and spl must be from 0 to 1"
         );
         let menu = match &self.transport {
-            Some(situation) => situation.clone().menu(steps),
-            None => self.own_menu(hello, steps)?,
+            Some(situation) => situation.clone().menu(Vec::new()),
+            None => self.own_menu(hello)?,
         };
         ensure!(
             self.over || !menu.entries.is_empty(),
@@ -112,7 +112,7 @@ impl State {
         Ok(menu)
     }
 
-    fn own_menu(&self, hello: &Hello, steps: Vec<String>) -> Result<Menu> {
+    fn own_menu(&self, hello: &Hello) -> Result<Menu> {
         let (ids, texts) = (
             self.menu.iter().map(|offer| &offer.id),
             self.menu.iter().map(|offer| offer.text.trim()),
@@ -143,7 +143,7 @@ impl State {
             entries: self.menu.iter().map(entry).collect(),
             is_briefed: false,
             proposal: self.proposal.as_ref().map(place).transpose()?,
-            steps,
+            steps: Vec::new(),
             situation: None,
         })
     }
