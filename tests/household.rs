@@ -75,7 +75,7 @@ fn the_test_split_spans_houses_and_lengths() {
     );
     let lengths: BTreeSet<_> = entries
         .iter()
-        .map(|entry| entry.gold().unwrap().actions.len())
+        .map(|entry| entry.gold().unwrap().actions().len())
         .collect();
     assert_eq!(lengths.first(), Some(&1));
     assert!(lengths.last() > Some(&15));
@@ -100,7 +100,7 @@ fn the_fixed_examples_run_in_the_default_house() {
 #[test]
 fn a_reference_plan_can_be_undone_and_run_again() {
     for entry in entries("household") {
-        let (mut household, plan) = (entry.household().unwrap(), entry.gold().unwrap().actions);
+        let (mut household, plan) = (entry.household().unwrap(), entry.gold().unwrap().actions());
         // Nothing unpours or soils.
         if plan
             .iter()
@@ -169,7 +169,7 @@ fn nothing_a_planner_learns_depends_on_node_ids() {
         .iter()
         .filter(|entry| entry.house == DEFAULT_HOUSE)
     {
-        let plan = entry.gold().unwrap().actions;
+        let plan = entry.gold().unwrap().actions();
         assert_eq!(transcript(&graph, &plan), transcript(&renumbered, &plan));
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use tree_planner::world::{
     Action, Environment, Line, StepId,
     virtualhome::{Graph, Household, parse_script, verbs},
+    without_node_ids,
 };
 
 const HOUSE: &str = r#"
@@ -62,7 +63,7 @@ fn every_spelling_of_a_step_is_read_as_one() {
         "[put back]<coffee_cup>(1)<table>( 2 )",
         "<char0> [putback] <coffee_cup> (1) <table> (2)",
         "[PutBack] <coffee_cup> (1.23) <table> (2.1000) [3]",
-        "  12. [PutBack] <coffee_cup> (1) onto <table> (2), gently <end>\r",
+        "  12. [PutBack] <coffee_cup> (1), <table> (2); # gently\r",
         "Step 3: [PutBack] <coffee_cup> (1) <table> (2)",
         "- [PutBack] <coffee_cup> (1) <table> (2)",
         "• [PutBack] <coffee_cup> (1) <table> (2)",
@@ -81,6 +82,10 @@ fn every_spelling_of_a_step_is_read_as_one() {
             .unwrap()
             .node_ids,
         [Some(23), None]
+    );
+    assert_eq!(
+        without_node_ids("[Pour] <no.5> (1.23) <cup> (2)"),
+        "[Pour] <no.5> (1) <cup> (2)"
     );
 }
 
@@ -103,6 +108,13 @@ fn a_line_that_is_no_step_is_refused_with_the_fix() {
         ("[Walk] <> (1)", "Walk takes 1 object, not 0"),
         ("[Pour] <milk> (1)", "Pour takes 2 objects, not 1"),
         ("[Sleep] <bed> (1)", "Sleep takes 0 objects, not 1"),
+        ("[Sit] <couch> (1); [StandUp]", "\"; [StandUp]\" is no part"),
+        ("[Walk] <radio> (1), [SwitchOn] <radio>", "one step a line"),
+        ("[Walk] not <radio> (1)", "\"not\" is no part"),
+        ("[Sleep] <bed>", "\"<bed>\" is no part"),
+        ("<char1> [Walk] <radio> (1)", "only one character"),
+        ("2. <char10> [Sleep]", "only one character"),
+        ("<char0> [Walk] <bed> (1) | <char1> [Sleep]", "no part"),
         ("[Walk] <table> (one)", "whole number"),
         ("[Walk] <table> (99999999999)", "whole number"),
     ] {

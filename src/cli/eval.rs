@@ -163,10 +163,12 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         .context("the experiment names no suite; add `suite = ...` or give --suite")?;
     let suite = &*suites::load(suite, args.scenes.as_deref())?;
     let catalog = suite.catalog();
-    if !catalog.unscored.is_empty() {
+    if let Some(first) = catalog.unscored.first() {
         log(format_args!(
-            "The suite lists {} programs under `unscored`; they are not played",
-            catalog.unscored.len()
+            "{} tasks are unscored and not played, such as {}: {}",
+            catalog.unscored.len(),
+            first.id,
+            first.reason
         ));
     }
     let (split, repeats) = (args.split.unwrap_or_default(), args.repeats.unwrap_or(1));

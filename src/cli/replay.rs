@@ -29,8 +29,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let script = text::read(&args.script)?;
-    let lines = parse_script(&script)
-        .with_context(|| format!("cannot use the script {}", args.script.display()))?;
+    let unusable = || format!("cannot use the script {}", args.script.display());
+    let lines = parse_script(&script).with_context(unusable)?;
     for line in script
         .lines()
         .take(heading(&script))
@@ -38,7 +38,13 @@ pub fn run(args: Args) -> Result<()> {
     {
         super::log(format_args!("Read as the heading, not as a step: {line}"));
     }
-    let mut household = Household::new(&house(&args.scene)?)?;
+    let graph = house(&args.scene)?;
+    let lines = if args.node_ids {
+        lines.into_iter().map(Line::by_id).collect()
+    } else {
+        graph.recognise_ids(lines).with_context(unusable)?
+    };
+    let mut household = Household::new(&graph)?;
     write(lines, &mut household, &args).context(super::UNWRITABLE)
 }
 
@@ -46,7 +52,6 @@ fn write(lines: Vec<Line>, household: &mut Household, args: &Args) -> Result<()>
     let mut out = BufWriter::new(io::stdout().lock());
     let (steps, mut succeeded) = (lines.len(), 0);
     for line in lines {
-        let line = if args.node_ids { line.by_id() } else { line };
         let record = household.replay(&line);
         succeeded += usize::from(record.ok);
         if args.json {

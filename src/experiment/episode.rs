@@ -26,6 +26,9 @@ pub struct Episode {
     pub sr: bool,
     pub sr_lenient: bool,
     pub gcr: f64,
+    /// Each goal of the last instruction that was given. They are listed even if the ending earns nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub goals: Vec<Verdict>,
     /// Whether the planner said that it had finished, and had not succeeded. See [`Self::is_wrong_yet_finished`].
     #[serde(default)]
     pub wrong_finished: bool,
@@ -80,6 +83,13 @@ impl Episode {
             self.repeat
         )
     }
+}
+
+/// A goal, and whether it was met.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub text: String,
+    pub met: bool,
 }
 
 /// The entry's reference plan, and the episode beside it.

@@ -72,7 +72,7 @@ impl Experiment {
     pub fn load(name_or_path: &str) -> Result<Self> {
         let text = text::built_in_or_file("experiment", name_or_path, &BUILT_IN)?;
         let parse = || {
-            let mut experiment: Self = toml::from_str(&text)?;
+            let mut experiment: Self = text::from_toml(&text)?;
             // For the errors alone. The first checks the common settings even if the file names no method.
             experiment.arms(&[Player::Gold], &Map::new())?;
             experiment.arms(&[], &Map::new())?;

@@ -146,7 +146,7 @@ impl<'a> Agent<'a> {
             return false;
         }
         self.corrections += 1;
-        let abandoned = self.trail.split_off(keep);
+        let abandoned = self.trail.split_off(keep.min(self.trail.len()));
         self.record(Event::Corrected {
             back: abandoned.len(),
         });
@@ -183,8 +183,9 @@ impl<'a> Agent<'a> {
 
     fn step(&mut self, action: &Action, undo: bool) -> Result<StepId, Failure> {
         let observation = self.observe(std::slice::from_ref(action));
+        let line = self.world.transcribe(action);
         let outcome = self.world.step(action);
-        self.record(Event::step(action, &outcome, undo, Some(observation)));
+        self.record(Event::step(&line, &outcome, undo, Some(observation)));
         outcome
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Branch, Outcome, Plan};
 use crate::lm::Tokens;
-use crate::world::{Action, Failure, StepId};
+use crate::world::{Failure, StepId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -104,7 +104,7 @@ pub struct Child {
 
 impl Event {
     pub fn step(
-        action: &Action,
+        action: &impl ToString,
         outcome: &Result<StepId, Failure>,
         undo: bool,
         observation: Option<String>,

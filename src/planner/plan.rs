@@ -12,13 +12,21 @@ use super::{END, Move};
 use crate::lm::{Embedder, Sample};
 use crate::world::{Action, ParseError, Schema};
 
+/// For a world whose objects have numbers of their own.
+pub(super) const ANY_NUMBER: &str = "(0|[1-9][0-9]{0,8})";
+
 /// A regular expression for one or more steps over the schema's verbs and classes, and then the end.
 pub fn grammar(schema: &Schema) -> String {
     format!(r"(({})\n)+{}", step_grammar(schema), escape(END))
 }
 
 pub(super) fn step_grammar(schema: &Schema) -> String {
-    let object = format!(r" <{}> \([1-9]\)", any_of(schema.classes()));
+    let number = if schema.numbers_are_labels {
+        "[1-9]"
+    } else {
+        ANY_NUMBER
+    };
+    let object = format!(r" <{}> \({number}\)", any_of(schema.classes()));
     any_step(schema, |verbs, arity| {
         format!(r"\[{}\]{}", any_of(verbs), object.repeat(arity))
     })
@@ -58,8 +66,10 @@ pub(super) fn read_step(
     if line.trim().is_empty() || line.contains(END) {
         return Ok(Ok(Move::End));
     }
-    Ok(match Action::parse(line, &schema.verbs) {
-        Ok(mut action) => repair(&mut action, schema, embedder).map(|_| Ok(Move::Act(action)))?,
+    Ok(match Action::salvage(line, &schema.verbs) {
+        Ok((mut action, _)) => {
+            repair(&mut action, schema, embedder).map(|_| Ok(Move::Act(action)))?
+        }
         Err(error) => Err(error),
     })
 }
@@ -100,9 +110,10 @@ impl Plan {
                 .peeking_take_while(|(start, _)| *start < end)
                 .map(|(_, logprob)| logprob)
                 .sum();
-            match (line.trim(), Action::parse(line, &schema.verbs)) {
+            match (line.trim(), Action::salvage(line, &schema.verbs)) {
                 ("", _) => {}
-                (_, Ok(mut action)) => {
+                (_, Ok((mut action, stray))) => {
+                    notes.extend(stray.map(|words| format!("dropped `{words}` from {action}")));
                     notes.extend(repair(&mut action, schema, embedder)?);
                     actions.push(action);
                     logprobs.push(logprob);
@@ -118,7 +129,9 @@ impl Plan {
             }
         }
         logprobs.push(draws.map(|(_, logprob)| logprob).sum());
-        renumber(&mut actions);
+        if schema.numbers_are_labels {
+            renumber(&mut actions);
+        }
         let (steps, ends) = (
             actions.iter().map(Action::to_string).collect(),
             sample.finished && !actions.is_empty(),

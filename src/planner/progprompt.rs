@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::brief::Brief;
 use super::outcome::Assistant;
-use super::plan::{any_of, any_step};
+use super::plan::{ANY_NUMBER, any_of, any_step};
 use super::recipe::ProgPromptRecipe;
 use super::similar::repair;
 use super::{Agent, Ending, Planner};
@@ -93,7 +93,12 @@ fn tests(schema: &Schema) -> Vec<String> {
 
 /// At most one comment stands before each statement, so that a program cannot consist of them.
 fn grammar(schema: &Schema) -> String {
-    let object = format!("'{}( [2-9])?'", any_of(schema.classes()));
+    let number = if schema.numbers_are_labels {
+        "[2-9]"
+    } else {
+        ANY_NUMBER
+    };
+    let object = format!("'{}( {number})?'", any_of(schema.classes()));
     let step = any_step(schema, |verbs, arity| {
         let names = any_of(verbs.iter().map(|verb| verb.to_snake_case()));
         format!(r"{names}\({}\)", vec![object.as_str(); arity].join(", "))

@@ -106,7 +106,7 @@ pub fn seeds(path: Option<&Path>, world: &str) -> Result<Vec<Policy>> {
     };
     let text = path.map_or_else(built_in, text::read)?;
     let parse = || {
-        let File { seeds } = toml::from_str(&text)?;
+        let File { seeds } = text::from_toml(&text)?;
         ensure!(!seeds.is_empty(), "it has no [[seeds]]");
         for (number, seed) in (1..).zip(&seeds) {
             let rules = seed.rules();

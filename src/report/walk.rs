@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::planner::{Branch, END, Event};
+use crate::world::without_node_ids;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Node {
@@ -57,7 +58,7 @@ pub fn trees(events: &[Event], finished: bool) -> Vec<Vec<Node>> {
                 },
                 Some(tree),
             ) => {
-                if let Some(node) = child(tree, at, action) {
+                if let Some(node) = child(tree, at, &without_node_ids(action)) {
                     (tree[node].fate, at) = if error.is_none() {
                         (Fate::Taken, Some(node))
                     } else {

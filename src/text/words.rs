@@ -1,5 +1,13 @@
 //! Names as people write and misspell them.
 
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// One spelling for `é`, which macOS writes as a letter and an accent.
+pub fn nfc(text: &str) -> String {
+    text.nfc().collect()
+}
+
 /// A JSON value as people write it: a string without its quotes.
 pub fn plain(value: &serde_json::Value) -> String {
     value
@@ -9,8 +17,9 @@ pub fn plain(value: &serde_json::Value) -> String {
 
 /// A name's words in lower case, with underscores between them.
 pub fn slug(name: &str) -> String {
+    let name = nfc(name);
     let words = name
-        .split(|c: char| !c.is_alphanumeric())
+        .split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c))
         .filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_").to_lowercase()
 }

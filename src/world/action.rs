@@ -41,15 +41,26 @@ impl Action {
     pub fn parse(line: &str, verbs: &[Verb]) -> Result<Self, ParseError> {
         Ok(Line::parse(line, verbs)?.action)
     }
+
+    /// Reads what a model wrote, which may have other words among the objects. Those are returned too.
+    pub fn salvage(line: &str, verbs: &[Verb]) -> Result<(Self, Option<String>), ParseError> {
+        let (line, stray) = Line::salvage(line, verbs)?;
+        Ok((line.action, stray))
+    }
 }
 
 impl Line {
     pub fn parse(line: &str, verbs: &[Verb]) -> Result<Self, ParseError> {
-        let (word, rest) = split_verb(line).ok_or_else(|| {
-            ParseError::Verb(
-                "a step starts with a verb in brackets, as in [Walk] <table> (1)".into(),
-            )
-        })?;
+        match Self::salvage(line, verbs)? {
+            (line, None) => Ok(line),
+            (_, Some(stray)) => Err(ParseError::Objects(format!(
+                "\"{stray:.80}\" is no part of the step; write one step a line, and # before a remark"
+            ))),
+        }
+    }
+
+    fn salvage(line: &str, verbs: &[Verb]) -> Result<(Self, Option<String>), ParseError> {
+        let (word, rest) = split_verb(line)?;
         let verb = verbs
             .iter()
             .find(|verb| letters(&verb.name).eq(letters(word)))
@@ -63,11 +74,8 @@ impl Line {
                     ),
                 })
             })?;
-        let (args, node_ids): (Vec<_>, _) = rest
-            .split('<')
-            .skip(1)
-            .filter_map(object)
-            .collect::<Result<_, _>>()?;
+        let (objects, other_text) = split_objects(rest)?;
+        let (args, node_ids): (Vec<_>, _) = objects.into_iter().unzip();
         if args.len() != verb.arity {
             let (name, arity, form) = (&verb.name, verb.arity, " <name> (1)".repeat(verb.arity));
             let objects = if arity == 1 { "object" } else { "objects" };
@@ -76,13 +84,16 @@ impl Line {
                 args.len()
             )));
         }
-        Ok(Self {
-            action: Action {
-                verb: verb.name.clone(),
-                args,
-            },
-            node_ids,
-        })
+        let action = Action {
+            verb: verb.name.clone(),
+            args,
+        };
+        Ok((Self { action, node_ids }, stray_words(&other_text)))
+    }
+
+    /// Each object, with its node id if it has one.
+    pub fn objects(&self) -> impl Iterator<Item = (&Object, Option<u32>)> {
+        self.action.args.iter().zip(self.node_ids.iter().copied())
     }
 
     /// Reads every number that has no dot as a node id.
@@ -105,20 +116,45 @@ impl From<Action> for Line {
 
 /// The one spelling of a class: lower case, with underscores for spaces.
 pub fn class_name(written: &str) -> String {
-    written
+    text::nfc(written)
         .split_whitespace()
         .collect::<Vec<_>>()
         .join("_")
         .to_lowercase()
 }
 
+/// A recorded step as its plan wrote it: `[Walk] <cup> (1)` for `[Walk] <cup> (1.23)`.
+pub fn without_node_ids(step: &str) -> String {
+    let label_only = |piece: &str| match split_object(piece) {
+        Some((class, digits, rest)) if let Some((label, _)) = digits.split_once('.') => {
+            format!("{class}> ({label}){rest}")
+        }
+        _ => piece.into(),
+    };
+    step.split('<')
+        .map(label_only)
+        .collect::<Vec<_>>()
+        .join("<")
+}
+
 /// The verb and what follows it. Only a list marker and an agent's tag may come before.
-fn split_verb(line: &str) -> Option<(&str, &str)> {
-    let (before, rest) = line.split_once('[')?;
-    let before: String = letters(before).filter(|c| !c.is_ascii_digit()).collect();
-    matches!(before.as_str(), "" | "step" | "char" | "stepchar")
-        .then_some(rest)?
-        .split_once(']')
+fn split_verb(line: &str) -> Result<(&str, &str), ParseError> {
+    let no_verb = || {
+        ParseError::Verb("a step starts with a verb in brackets, as in [Walk] <table> (1)".into())
+    };
+    let (before, rest) = line.split_once('[').ok_or_else(no_verb)?;
+    let before: String = letters(before).collect();
+    let (marker, character) = before.split_once("char").unwrap_or((&before, ""));
+    let is_digit = |c: char| c.is_ascii_digit();
+    if !matches!(marker.trim_matches(is_digit), "" | "step") || !character.chars().all(is_digit) {
+        return Err(no_verb());
+    }
+    if character.chars().any(|digit| digit != '0') {
+        return Err(ParseError::Verb(format!(
+            "the step is for <char{character}>, but there is only one character, <char0>"
+        )));
+    }
+    rest.split_once(']').ok_or_else(no_verb)
 }
 
 fn letters(word: &str) -> impl Iterator<Item = char> {
@@ -127,11 +163,36 @@ fn letters(word: &str) -> impl Iterator<Item = char> {
         .map(|c| c.to_ascii_lowercase())
 }
 
-/// Reads `name> (1)` or `name> (1.23)`. Text of another shape is not an object, and scripts may hold any.
-fn object(piece: &str) -> Option<Result<(Object, Option<u32>), ParseError>> {
+/// An object, and the node id after its dot.
+type Named = (Object, Option<u32>);
+
+/// The objects in what follows a verb, and all its other text.
+fn split_objects(text: &str) -> Result<(Vec<Named>, String), ParseError> {
+    let mut pieces = text.split('<');
+    let mut other_text = pieces.next().unwrap_or_default().to_owned();
+    let mut objects = Vec::new();
+    for piece in pieces {
+        match split_object(piece) {
+            Some((class, digits, rest)) => {
+                objects.push(object(class, digits)?);
+                other_text += rest;
+            }
+            None => other_text += &format!("<{piece}"),
+        }
+    }
+    Ok((objects, other_text))
+}
+
+/// The class, the text in parentheses and the rest of `name> (1) ...`.
+fn split_object(piece: &str) -> Option<(String, &str, &str)> {
     let (name, rest) = piece.split_once('>')?;
-    let (digits, _) = rest.trim_start().strip_prefix('(')?.split_once(')')?;
-    let class = Some(class_name(name)).filter(|class| !class.is_empty())?;
+    let (digits, rest) = rest.trim_start().strip_prefix('(')?.split_once(')')?;
+    let class = class_name(name);
+    (!class.is_empty()).then_some((class, digits, rest))
+}
+
+/// `digits` is `1` or `1.23`.
+fn object(class: String, digits: &str) -> Result<Named, ParseError> {
     let whole = |part: &str| {
         part.trim().parse().map_err(|_| {
             ParseError::Objects(format!(
@@ -139,11 +200,21 @@ fn object(piece: &str) -> Option<Result<(Object, Option<u32>), ParseError>> {
             ))
         })
     };
-    let numbers = match digits.split_once('.') {
-        Some((number, id)) => whole(number).and_then(|number| Ok((number, Some(whole(id)?)))),
-        None => whole(digits).map(|number| (number, None)),
+    let (number, id) = match digits.split_once('.') {
+        Some((number, id)) => (whole(number)?, Some(whole(id)?)),
+        None => (whole(digits)?, None),
     };
-    Some(numbers.map(|(number, id)| (Object { class, number }, id)))
+    Ok((Object { class, number }, id))
+}
+
+/// The text, unless it is only punctuation, VirtualHome's line number `[3]` or a remark after `#`.
+fn stray_words(text: &str) -> Option<String> {
+    let text = text.split('#').next().unwrap_or_default().trim();
+    let bracketed = text
+        .strip_prefix('[')
+        .and_then(|rest| rest.strip_suffix(']'));
+    let is_line_number = bracketed.is_some_and(|number| number.parse::<u32>().is_ok());
+    (text.contains(char::is_alphanumeric) && !is_line_number).then(|| text.into())
 }
 
 impl fmt::Display for Action {
@@ -152,6 +223,16 @@ impl fmt::Display for Action {
         self.args
             .iter()
             .try_for_each(|object| write!(f, " {object}"))
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "[{}]", self.action.verb)?;
+        self.objects().try_for_each(|(object, id)| match id {
+            Some(id) => write!(f, " <{}> ({}.{id})", object.class, object.number),
+            None => write!(f, " {object}"),
+        })
     }
 }
 

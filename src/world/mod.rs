@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use crate::domain::{Domain, Knowledge, ThingId};
 
-pub use action::{Action, Line, Object, ParseError, class_name};
+pub use action::{Action, Line, Object, ParseError, class_name, without_node_ids};
 pub use measures::{Measures, Split};
 pub use menu::{Entry, Menu};
 
@@ -53,6 +53,11 @@ pub trait Environment {
     /// Whether an action would now be taken to learn something.
     fn gathers(&self, _action: &Action) -> bool {
         false
+    }
+
+    /// The line of a script that would do now what this action would, after the lines of the steps so far.
+    fn transcribe(&self, action: &Action) -> Line {
+        action.clone().into()
     }
 
     /// Tries an action. A failed one changes nothing.
@@ -123,6 +128,8 @@ pub struct Schema {
     pub objects: Vec<String>,
     /// The states that an object can be in.
     pub states: Vec<String>,
+    /// Whether the number in `<cup> (2)` only tells a plan's cups apart. Otherwise it says which cup is meant.
+    pub numbers_are_labels: bool,
 }
 
 impl Schema {

@@ -94,9 +94,13 @@ fn eai_imports_with_its_required_actions_and_names_what_it_leaves_out() {
         9001
     );
 
-    // The second program does its two actions in the wrong order, and so meets three goals of four.
+    // The second program does its two actions in the wrong order, and so meets two of the three goals that did not
+    // hold at the start.
     let row = json(place, "eval --suite a.json --method gold --out run")["rows"][0].take();
-    assert_eq!([&row["exec"], &row["sr"], &row["gcr"]], [1.0, 0.5, 0.875]);
+    assert_eq!(
+        [&row["exec"], &row["sr"], &row["gcr"]],
+        [1.0, 0.5, (1.0 + 2.0 / 3.0) / 2.0]
+    );
     refused(place, "import eai eai.whl --out a.json", 1, "a.json exists");
     refused(
         place,

@@ -4,12 +4,14 @@ mod bridge;
 mod experiments;
 mod folders;
 mod hard_use;
+mod households;
 mod imports;
 mod instructions;
 mod page;
 mod qd;
 mod released;
 mod rows;
+mod scripts;
 mod slurm;
 #[path = "../support/tiny.rs"]
 mod tiny;

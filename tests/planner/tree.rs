@@ -308,3 +308,41 @@ fn a_gold_plan_joins_the_tree_without_its_node_ids() {
     };
     assert_eq!([story(0), story(1)], ["Walk cup", "Walk lamp"]);
 }
+
+#[test]
+fn numbers_stay_as_written_in_a_world_where_they_are_no_labels() {
+    let labelled = household(HOUSE).schema().clone();
+    let numbered = tree_planner::world::Schema {
+        numbers_are_labels: false,
+        ..labelled.clone()
+    };
+    let read = |schema| {
+        Plan::read(sample("[Walk] <cup> (17) twice", true), schema, None)
+            .unwrap()
+            .0
+    };
+    assert_eq!(read(&labelled).steps, ["[Walk] <cup> (1)"]);
+    assert_eq!(read(&numbered).steps, ["[Walk] <cup> (17)"]);
+    assert_eq!(
+        read(&numbered).notes,
+        ["dropped `twice` from [Walk] <cup> (17)"]
+    );
+    let allows_17 = |schema| {
+        let grammar = format!("^(?:{})$", tree_planner::planner::grammar(schema));
+        regex::Regex::new(&grammar)
+            .unwrap()
+            .is_match("[Walk] <cup> (17)\n[End]")
+    };
+    assert!(allows_17(&numbered) && !allows_17(&labelled));
+}
+
+#[test]
+fn a_correction_that_keeps_more_than_the_history_takes_nothing_back() {
+    let mut world = household(HOUSE);
+    let walk = Action::parse("[Walk] <cup> (1)", &world.schema().verbs).unwrap();
+    let listener = &mut |_| {};
+    let mut agent = tree_planner::planner::Agent::new(&mut world, listener);
+    agent.act(&walk).unwrap();
+    assert!(agent.correct(5, 1));
+    assert_eq!(agent.history(), [walk]);
+}

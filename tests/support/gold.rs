@@ -15,10 +15,7 @@ pub fn run_gold(entry: &Entry) {
         "{}",
         entry.id
     );
-    for action in &gold.actions {
-        let outcome = gold.step(action, &mut household);
-        assert!(outcome.is_ok(), "{}: {action}: {outcome:?}", entry.id);
-    }
+    gold.run(&mut household).expect(&entry.id);
     assert_eq!(
         entry.score(&household),
         Score {

@@ -113,13 +113,15 @@ where
             .as_mut()
             .map_err(|error| anyhow::anyhow!("{error:#}"))?;
         let start = Graph::from_json(&reader(path(&format!("file{id}.json"))?)?)?;
-        Program::new(
+        let mut program = Program::new(
             id,
             "scene_1",
             &reader(path(&format!("file{id}.txt"))?)?,
             start,
             vh_goal.to_file(),
-        )
+        )?;
+        program.entry.literal_goals = true;
+        Ok(program)
     };
     let programs = ids
         .par_iter()

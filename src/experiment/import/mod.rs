@@ -20,10 +20,10 @@ pub use wah::wah;
 use super::arm::Protocol;
 use super::folder;
 use super::suite::Unscored;
-use super::suites::household::by_id::{EntryFile, FORMAT, GoalFile, SuiteFile};
+use super::suites::household::by_id::{EntryFile, FORMAT, GoalFile, MET_AT_START, SuiteFile};
 use super::suites::household::{Limits, Script, Stage};
 use crate::planner::Ending;
-use crate::world::virtualhome::{Graph, heading};
+use crate::world::virtualhome::{Graph, heading, parse_script};
 
 /// A program with its start and its goals.
 struct Program {
@@ -57,9 +57,9 @@ impl Program {
         let task = prose
             .next()
             .context("it has no title; put the task's name and a blank line above the steps")?;
-        let script = Script::parse(text, false)?;
-        let steps = Some(script.actions.iter().map(ToString::to_string).collect());
-        let (program, program_bound) = if script.node_ids {
+        let script = Script::new(parse_script(text)?, &start)?;
+        let steps = Some(script.texts());
+        let (program, program_bound) = if script.is_by_id() {
             (None, steps)
         } else {
             (steps, None)
@@ -82,12 +82,11 @@ impl Program {
     /// Whether it has steps that miss its goals. It is an error if they cannot be scored.
     fn gold_fails(&self) -> Result<bool> {
         let entry = self.entry.build(&self.start)?;
-        entry.check()?;
+        ensure!(!entry.is_met_at_start()?, MET_AT_START);
         let Some(gold) = entry.gold() else {
             return Ok(false);
         };
         let mut stage = Stage::new(&entry, entry.household()?, Protocol::Default);
-        ensure!(!stage.score().sr, "all its goals hold at the start");
         Ok(stage.run(&gold, &mut |_| {}) != Ending::Finished || !stage.score().sr)
     }
 }
@@ -150,7 +149,7 @@ impl Import {
                 name: Some(self.name),
                 show_descriptions: self.show_descriptions,
                 limits: self.limits,
-                unscored,
+                unscored: Some(unscored),
                 entries,
                 graphs,
             },

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::{GoalFile, Import, Limits, Program, Script, files};
 use crate::text;
-use crate::world::virtualhome::{Fact, Graph, Household};
+use crate::world::virtualhome::{Fact, Graph, Household, parse_script};
 
 /// `programs` is a `.txt` file or a folder of them. `graphs` is one house for all, or a folder in which each program
 /// has a `.json` file at its own path.
@@ -51,7 +51,7 @@ pub fn programs(programs: &Path, graphs: &Path) -> Result<Import> {
         );
         let program = start.and_then(|start| {
             let text = text::read(path)?;
-            let goals = changes(&Script::parse(&text, false)?, &start)?;
+            let goals = changes(&Script::new(parse_script(&text)?, &start)?, &start)?;
             Program::new(&id, scene, &text, start, goals)
         });
         (id, program)
@@ -67,11 +67,7 @@ pub fn programs(programs: &Path, graphs: &Path) -> Result<Import> {
 fn changes(script: &Script, start: &Graph) -> Result<Vec<GoalFile>> {
     let start = Household::new(start)?;
     let mut end = start.clone();
-    for action in &script.actions {
-        if let Err(failure) = script.step(action, &mut end) {
-            bail!("it fails at {action}: {}", failure.0);
-        }
-    }
+    script.run(&mut end)?;
     let goals = end
         .simulator()
         .changes(start.simulator())

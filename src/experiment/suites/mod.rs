@@ -52,16 +52,17 @@ pub fn load(name_or_path: &str, scenes: Option<&Path>) -> Result<Box<dyn Suite>>
     }
     let built_in = [household::BUILT_IN.as_slice(), &[(transport::BUILT_IN, "")]].concat();
     let text = text::built_in_or_file("suite", name_or_path, &built_in)?;
-    let path = Path::new(name_or_path);
-    let Some(format) = format(path, &text) else {
-        let suite = household::HouseholdSuite::load(name_or_path, scenes)?;
-        return Ok(Box::new(suite));
-    };
-    read(path, &text, &format).with_context(|| format!("cannot use the suite {name_or_path}"))
+    read(name_or_path, &text, scenes)
+        .with_context(|| format!("cannot use the suite {name_or_path}"))
 }
 
-fn read(path: &Path, text: &str, format: &str) -> Result<Box<dyn Suite>> {
-    text::check_format(format, &FORMATS.map(|(name, _)| name))?;
+fn read(name_or_path: &str, text: &str, scenes: Option<&Path>) -> Result<Box<dyn Suite>> {
+    let path = Path::new(name_or_path);
+    let Some(format) = format(path, text)? else {
+        let suite = household::HouseholdSuite::parse(name_or_path, text, scenes)?;
+        return Ok(Box::new(suite));
+    };
+    text::check_format(&format, &FORMATS.map(|(name, _)| name))?;
     let known = FORMATS.iter().find(|(name, _)| *name == format);
     let (_, read) = known.context("its format has no reader")?;
     let suite = read(path, text)?;
@@ -70,24 +71,20 @@ fn read(path: &Path, text: &str, format: &str) -> Result<Box<dyn Suite>> {
 }
 
 /// The file's format, if that is one of this program's own.
-fn format(path: &Path, text: &str) -> Option<String> {
+fn format(path: &Path, text: &str) -> Result<Option<String>> {
     #[derive(Deserialize)]
     struct Head {
-        format: String,
+        format: Option<String>,
     }
-    if let Ok(Head { format }) = parse(path, text) {
-        return format.starts_with("tree-planner-").then_some(format);
-    }
-    // A file with a slip in it should still get the message of its own kind.
-    let (format, _) = FORMATS.iter().find(|(name, _)| text.contains(name))?;
-    Some(format.to_string())
+    let Head { format } = parse(path, text)?;
+    Ok(format.filter(|format| format.starts_with("tree-planner-")))
 }
 
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     if text::is_json(path, text) {
         return Ok(serde_json::from_str(text)?);
     }
-    Ok(toml::from_str(text)?)
+    text::from_toml(text)
 }
 
 /// A file's name without its folder and extension.

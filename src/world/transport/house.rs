@@ -46,7 +46,7 @@ impl<'a> Transport<'a> {
             objects: [Kind::Container, Kind::Target]
                 .map(|kind| kind.word().into())
                 .into(),
-            states: Vec::new(),
+            ..Schema::default()
         };
         Self {
             body: Body::new(scenario, rules),

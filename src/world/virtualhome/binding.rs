@@ -50,6 +50,13 @@ impl Bindings {
         Some(node)
     }
 
+    /// Lets a name that is still free stand for a node from now on.
+    pub fn tie(&mut self, object: &Object, x: Ix) {
+        if self.node(object).is_none() {
+            self.names.push((object.clone(), x));
+        }
+    }
+
     /// The plan's name for a node, or else a handle that says nothing of its id.
     pub fn name(&mut self, x: Ix, house: &Simulator) -> Object {
         if let Some((object, _)) = self

@@ -23,6 +23,24 @@ impl Fact {
         }
     }
 
+    /// Whether the graph says so, with the edges that VirtualHome's rules leave behind.
+    pub fn is_in_graph(self, house: &Simulator) -> bool {
+        let Self::Edge(from, relation, to) = self else {
+            return self.holds(house);
+        };
+        let ends = house.index(from).zip(house.index(to));
+        ends.is_some_and(|(from, to)| house.edges.has(from, relation, to))
+    }
+
+    /// Such as `cup (3) on table (7)`.
+    pub fn describe(self, house: &Simulator) -> String {
+        let name = |id| format!("{} ({id})", house.class_of(id));
+        match self {
+            Self::State(id, state) => format!("{} is {state}", name(id)),
+            Self::Edge(from, relation, to) => format!("{} {relation} {}", name(from), name(to)),
+        }
+    }
+
     /// The same fact, whichever hand it is about.
     pub fn either_hand(self) -> Self {
         if let Self::Edge(from, Relation::HoldsLh, to) = self {

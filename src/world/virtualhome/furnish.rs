@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{
     Classes, Count, Edge, Graph, Node, Phrase, Relation, State,
     classes::{Properties, Property},
-    graph::CHARACTER,
+    graph::{CHARACTER, check_size},
 };
 
 impl Graph {
@@ -61,6 +61,7 @@ impl Graph {
             class != CHARACTER,
             "a house has one character, whose room is given by `start`"
         );
+        check_size(self.nodes.len() + 1)?;
         let id = self
             .nodes
             .iter()

@@ -2,19 +2,32 @@
 
 use std::{collections::BTreeMap, fmt, path::Path};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::unity::{EdgeFile, GraphFile};
 use super::{Simulator, house};
 use crate::{text, world::class_name};
 
-pub(super) const CHARACTER: &str = "character";
+pub const CHARACTER: &str = "character";
 pub(super) const ROOMS: &str = "Rooms";
 
+/// Edges take memory with the square of this: 28 MiB at the limit.
+const MAX_NODES: usize = 4096;
+
+pub(super) fn check_size(nodes: usize) -> Result<()> {
+    ensure!(
+        nodes <= MAX_NODES,
+        "the house has at least {nodes} nodes, and the limit is {MAX_NODES}"
+    );
+    Ok(())
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(from = "GraphFile")]
+#[serde(try_from = "GraphFile")]
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
@@ -32,7 +45,7 @@ pub enum RuleSet {
     Virtualhome,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub struct Node {
     pub id: u32,
     pub class_name: String,
@@ -83,7 +96,7 @@ pub enum State {
 
 /// A patch on a graph, applied in the order of its fields.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Setup {
     nodes_added: Vec<Node>,
     states_removed: Vec<(u32, State)>,
@@ -98,7 +111,10 @@ impl Graph {
         let text = text::read(path)?;
         let parse = || -> Result<Self> {
             let graph = if text::is_json(path, &text) {
-                Self::from_json(&text)?
+                let graph = Self::from_json(&text)?;
+                let file: Value = serde_json::from_str(&text)?;
+                text::refuse_misspelt_keys(file.get("init_graph").unwrap_or(&file), &json!(graph))?;
+                graph
             } else {
                 house::parse(&text)?
             };
@@ -123,18 +139,17 @@ impl Graph {
             rules,
             init_graph,
         } = serde_json::from_str(text).context("not a VirtualHome graph")?;
-        let graph = nodes
-            .zip(edges)
-            .map(|(nodes, edges)| {
-                GraphFile {
-                    nodes,
-                    edges,
-                    rules,
-                }
-                .into()
-            })
-            .or(init_graph)
-            .context("not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`")?;
+        let graph = match nodes.zip(edges) {
+            Some((nodes, edges)) => GraphFile {
+                nodes,
+                edges,
+                rules,
+            }
+            .try_into()?,
+            None => init_graph.context(
+                "not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`",
+            )?,
+        };
         graph.tidied().completed(None)
     }
 
@@ -151,6 +166,7 @@ impl Graph {
     pub fn patched(&self, setup: &Setup) -> Result<Self> {
         let mut graph = self.clone();
         graph.nodes.extend_from_slice(&setup.nodes_added);
+        check_size(graph.nodes.iter().unique_by(|node| node.id).count())?;
         for &(id, state) in &setup.states_removed {
             graph.states_mut(id)?.retain(|&other| other != state);
         }
@@ -246,6 +262,21 @@ impl Graph {
     }
 }
 
+impl Setup {
+    /// Refuses to add a node under an id that is taken, as it would replace the other.
+    pub fn check_ids(&self, graph: &Graph) -> Result<()> {
+        let nodes = graph.nodes.iter().unique_by(|node| node.id);
+        check_ids(nodes.chain(&self.nodes_added))
+    }
+}
+
+pub(super) fn check_ids<'a>(nodes: impl Iterator<Item = &'a Node>) -> Result<()> {
+    if let Some(Node { id, class_name, .. }) = nodes.duplicates_by(|node| node.id).next() {
+        bail!("two nodes have the id {id}; give the {class_name} one of its own");
+    }
+    Ok(())
+}
+
 impl Node {
     pub fn is_room(&self) -> bool {
         self.category.as_deref() == Some(ROOMS)
@@ -301,6 +332,21 @@ impl State {
 
     pub(super) fn bit(self) -> u16 {
         1 << self as u16
+    }
+}
+
+/// The word for a relation in goals.
+impl fmt::Display for Relation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Between => "between",
+            Self::Close => "near",
+            Self::Facing => "facing",
+            Self::HoldsLh => "holds in the left hand",
+            Self::HoldsRh => "holds in the right hand",
+            Self::Inside => "in",
+            Self::On => "on",
+        })
     }
 }
 

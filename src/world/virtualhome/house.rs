@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     Classes, Count, Edge, Graph, Node, Phrase, Relation, RuleSet, State,
-    graph::{CHARACTER, ROOMS},
+    graph::{CHARACTER, ROOMS, check_size},
 };
 use crate::world::class_name;
 
@@ -65,7 +65,8 @@ struct HouseFile {
 }
 
 pub(super) fn parse(text: &str) -> Result<Graph> {
-    let mut file: HouseFile = toml::from_str(text)?;
+    let mut file: HouseFile = crate::text::from_toml(text)?;
+    check_size(size(&file))?;
     let classes = Classes::declare(&file.classes)?;
     let names: Vec<_> = file.rooms.keys().map(|name| class_name(name)).collect();
     let room = |name: &str| {
@@ -144,6 +145,16 @@ pub(super) fn parse(text: &str) -> Result<Graph> {
         }
     }
     Ok(graph.tidied())
+}
+
+/// The nodes that a file asks for, but for its doors. A phrase that cannot be read is refused later.
+fn size(file: &HouseFile) -> usize {
+    let count = |text: &String| match Phrase::parse(text).map(|phrase| phrase.count) {
+        Ok(Count::Some(count)) => count,
+        _ => 0,
+    };
+    let things: usize = file.rooms.values().flatten().map(count).sum();
+    things + file.rooms.len() + 1
 }
 
 /// Adds a phrase's objects to a room, whose contents so far start at node `first`.

@@ -22,6 +22,8 @@ pub struct Household {
     pub(super) house: Simulator,
     schema: Schema,
     pub(super) bindings: Bindings,
+    /// Those of a reader who has only the [transcribed](Environment::transcribe) steps.
+    transcribed: Bindings,
     pub(super) acquaintances: Acquaintances,
     spot: Spot,
     /// The verb of each successful step, and what it changed.
@@ -63,8 +65,10 @@ impl Household {
                 rooms: classes(true),
                 objects: classes(false),
                 states: State::ALL.map(|state| state.to_string()).into(),
+                numbers_are_labels: true,
             },
             bindings: Bindings::default(),
+            transcribed: Bindings::default(),
             spot: Spot::at(&house, house.room(house.me).unwrap_or(house.me)),
             history: Vec::new(),
             seen: FxHashSet::default(),
@@ -107,12 +111,20 @@ impl Household {
         self.step_line(&Line::from(action.clone()).by_id())
     }
 
-    fn step_line(&mut self, line: &Line) -> Result<StepId, Failure> {
+    /// As [`Environment::transcribe`], for a line of a script.
+    pub fn transcribe_line(&self, line: &Line) -> Line {
+        self.transcription(line).0
+    }
+
+    /// Tries a line of a script.
+    pub fn step_line(&mut self, line: &Line) -> Result<StepId, Failure> {
+        let (_, transcribed) = self.transcription(line);
         let Attempt {
             nodes,
             outcome: Err(fault),
         } = self.attempt(line)
         else {
+            self.transcribed = transcribed;
             return Ok(StepId(self.history.len() - 1));
         };
         if let Fault::Doors { doors, .. } = &fault
@@ -124,8 +136,8 @@ impl Household {
     }
 
     fn failure(&self, fault: &Fault, line: &Line, nodes: &[Option<Ix>]) -> Failure {
-        let objects = line.action.args.iter().zip(&line.node_ids);
-        let objects: Vec<_> = objects
+        let objects: Vec<_> = line
+            .objects()
             .map(|(object, id)| {
                 english(&object.class, if id.is_some() { 1 } else { object.number })
             })
@@ -141,18 +153,60 @@ impl Household {
     pub(super) fn attempt(&mut self, line: &Line) -> Attempt {
         let mut bindings = self.bindings.clone();
         let visible = self.house.visible();
-        let objects = line.action.args.iter().zip(&line.node_ids);
-        let nodes: Vec<_> = objects
-            .map(|(object, id)| match *id {
-                Some(id) => self.house.index(id).filter(|&x| self.may_name(x)),
-                None => self.bind(&mut bindings, object, &visible),
-            })
+        let nodes: Vec<_> = line
+            .objects()
+            .map(|(object, id)| self.node(&mut bindings, object, id, &visible))
             .collect();
         let outcome = self.act(&line.action, &nodes);
         if outcome.is_ok() {
             self.bindings = bindings;
         }
         Attempt { nodes, outcome }
+    }
+
+    /// The line with a node id wherever a reader would otherwise take another object, and that reader's bindings.
+    fn transcription(&self, line: &Line) -> (Line, Bindings) {
+        let house = &self.house;
+        let visible = house.visible();
+        let mut ours = self.bindings.clone();
+        let mut theirs = self.transcribed.clone();
+        let mut written = line.clone();
+        for (object, id) in written.action.args.iter_mut().zip(&mut written.node_ids) {
+            let node = self.node(&mut ours, object, *id, &visible);
+            if let Some(x) = node.filter(|_| *id == Some(object.number)) {
+                *object = theirs.adopt(x, house);
+            }
+            let namesake = house.index(object.number).filter(|_| object.number > 1);
+            let looks_like_id = namesake.is_some_and(|x| house.class(x) == object.class);
+            let is_misread = self.bind(&mut theirs.clone(), object, &visible) != node;
+            if is_misread || looks_like_id || ours.informed.is_some() {
+                id.get_or_insert(node.map_or(house.unused_id(), |x| house.things[x].id));
+            }
+            self.node(&mut theirs, object, *id, &visible);
+        }
+        (written, theirs)
+    }
+
+    /// The node with the id, if one is given, or else the one that the name stands for.
+    fn node(
+        &self,
+        bindings: &mut Bindings,
+        object: &Object,
+        id: Option<u32>,
+        visible: &[bool],
+    ) -> Option<Ix> {
+        let Some(id) = id else {
+            return self.bind(bindings, object, visible);
+        };
+        let x = self.house.index(id).filter(|&x| self.may_name(x))?;
+        // VirtualHome's programs call things by other names than their classes.
+        if self.house.is_everyday && self.house.class(x) != object.class {
+            return None;
+        }
+        if id != object.number {
+            bindings.tie(object, x);
+        }
+        Some(x)
     }
 
     fn may_name(&self, x: Ix) -> bool {
@@ -251,6 +305,10 @@ impl Environment for Household {
 
     fn described(&mut self) -> Option<&mut dyn Described> {
         Some(self)
+    }
+
+    fn transcribe(&self, action: &Action) -> Line {
+        self.transcribe_line(&action.clone().into())
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {

@@ -28,12 +28,12 @@ mod wishes;
 
 pub use classes::Classes;
 pub use fact::Fact;
-pub use graph::{Edge, Graph, Node, Relation, RuleSet, Setup, State};
+pub use graph::{CHARACTER, Edge, Graph, Node, Relation, RuleSet, Setup, State};
 pub use house::{DEFAULT_HOUSE, house, house_names};
 pub use household::Household;
 pub use phrase::{Count, Phrase};
 pub use rules::verbs;
-pub use script::{Record, heading, parse_script};
+pub use script::{Record, heading, parse_script, parse_steps};
 pub use simulator::Simulator;
 
 /// A node's position in the simulator. Nodes are sorted by id, so the lowest index is the lowest id.

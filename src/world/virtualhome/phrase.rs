@@ -33,7 +33,7 @@ const MAX_COUNT: usize = 100;
 
 impl Phrase {
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.to_lowercase().replace(',', " ");
+        let text = text::nfc(text).to_lowercase().replace(',', " ");
         let words: Vec<_> = text.split_whitespace().collect();
         let (words, states) = match words.iter().position(|&word| word == "is" || word == "are") {
             Some(at) => (&words[..at], states(&words[at + 1..])?),

@@ -1,34 +1,78 @@
 //! Scripts, and the record of what each of their steps did.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
-    Household, Relation, Simulator, State, edges::Edge, household::Attempt, rules::script_verbs,
+    Graph, Household, Relation, Simulator, State, edges::Edge, household::Attempt,
+    rules::script_verbs,
 };
-use crate::world::{Action, Line};
+use crate::world::{Action, Line, Object};
 
 /// Far above any household task.
 const MAX_STEPS: usize = 100_000;
 
-/// Reads one step a line. Blank lines and lines that start with `#` are passed over, and so are the title and
-/// description that open VirtualHome's program files.
+/// Reads a script or a VirtualHome program file, whose title and description are passed over.
 pub fn parse_script(text: &str) -> Result<Vec<Line>> {
-    let verbs = script_verbs();
-    let lines = text.lines().map(str::trim).zip(1..).skip(heading(text));
-    let steps = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
-    ensure!(
-        steps.clone().nth(MAX_STEPS).is_none(),
-        "there are more steps than the limit of {MAX_STEPS}"
-    );
-    let steps: Vec<_> = steps
-        .map(|(line, number)| Line::parse(line, &verbs).with_context(|| format!("line {number}")))
-        .collect::<Result<_>>()?;
+    let steps = parse_from(text, heading(text))?;
     ensure!(
         !steps.is_empty(),
         "there are no steps; write one a line, as in [Walk] <table> (1)"
     );
     Ok(steps)
+}
+
+/// Reads one step a line. Only blank lines and lines that start with `#` are passed over.
+pub fn parse_steps(text: &str) -> Result<Vec<Line>> {
+    parse_from(text, 0)
+}
+
+fn parse_from(text: &str, first_line: usize) -> Result<Vec<Line>> {
+    let verbs = script_verbs();
+    let lines = text.lines().map(str::trim).zip(1..).skip(first_line);
+    let steps = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    ensure!(
+        steps.clone().nth(MAX_STEPS).is_none(),
+        "there are more steps than the limit of {MAX_STEPS}"
+    );
+    steps
+        .map(|(line, number)| Line::parse(line, &verbs).with_context(|| format!("line {number}")))
+        .collect()
+}
+
+impl Graph {
+    /// Reads a script's numbers as node ids if each is the id of such a thing, and they do not just count from 1.
+    /// It is an error if only some are, and that leaves in doubt which thing is meant.
+    pub fn recognise_ids(&self, lines: Vec<Line>) -> Result<Vec<Line>> {
+        if lines
+            .iter()
+            .flat_map(Line::objects)
+            .any(|(_, id)| id.is_some())
+        {
+            return Ok(lines);
+        }
+        let objects = lines.iter().flat_map(|line| &line.action.args);
+        let objects = objects.unique().collect_vec();
+        let labels = objects.iter().counts_by(|object| &object.class);
+        let is_id = |object: &&Object| self.ids_of(&object.class).contains(&object.number);
+        let (ids, others): (Vec<_>, Vec<_>) = objects.iter().copied().partition(is_id);
+        let mut plain_ids = ids
+            .iter()
+            .filter(|id| id.number as usize > labels[&id.class]);
+        let Some(other) = others.first() else {
+            let is_by_id = plain_ids.next().is_some();
+            let read = |line: Line| if is_by_id { line.by_id() } else { line };
+            return Ok(lines.into_iter().map(read).collect());
+        };
+        if let Some(id) = plain_ids.find(|id| self.ids_of(&id.class).count() > 1) {
+            bail!(
+                "{id} looks like a node id, but {other} is none; write (1.{}) for a node id, or count labels from 1",
+                id.number
+            );
+        }
+        Ok(lines)
+    }
 }
 
 /// How many of a script's first lines are its title and description.

@@ -12,14 +12,11 @@ use super::{
     edges::Edges,
     effects::Effect,
     fault::Fault,
-    graph::CHARACTER,
+    graph::{CHARACTER, check_size},
     rules::{Rule, need},
     walk::Door,
 };
 use crate::world::Action;
-
-/// Edges take memory with the square of this: 28 MiB at the limit.
-const MAX_NODES: usize = 4096;
 
 /// A house in motion. A clone is a full snapshot.
 #[derive(Clone, Debug)]
@@ -65,10 +62,7 @@ impl Simulator {
         let marks_containers = graph.marks_containers();
         let Graph { nodes, edges, .. } = graph.clone().tidied();
         let count = nodes.len();
-        ensure!(
-            count <= MAX_NODES,
-            "the house has {count} nodes, and the limit is {MAX_NODES}"
-        );
+        check_size(count)?;
         let characters: Vec<_> = (0..count)
             .filter(|&x| nodes[x].class_name == CHARACTER)
             .collect();
@@ -211,6 +205,12 @@ impl Simulator {
 
     pub(super) fn index(&self, id: u32) -> Option<Ix> {
         self.things.binary_search_by_key(&id, |thing| thing.id).ok()
+    }
+
+    pub(super) fn unused_id(&self) -> u32 {
+        (0..)
+            .find(|&id| self.index(id).is_none())
+            .unwrap_or_default()
     }
 
     pub(super) fn class(&self, x: Ix) -> &str {

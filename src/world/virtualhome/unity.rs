@@ -4,11 +4,12 @@
 //! counters are closed although they cannot be opened, and only what has the property `CONTAINERS` takes things in.
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
 use super::classes::{Properties, Property};
-use super::graph::CHARACTER;
+use super::graph::{CHARACTER, check_ids, check_size};
 use super::{Edge, Graph, Node, Relation, RuleSet, State};
 
 const CONTAINERS: &str = "CONTAINERS";
@@ -47,8 +48,13 @@ pub(super) struct GraphFile {
     pub rules: Option<RuleSet>,
 }
 
-impl From<GraphFile> for Graph {
-    fn from(file: GraphFile) -> Self {
+impl TryFrom<GraphFile> for Graph {
+    type Error = anyhow::Error;
+
+    fn try_from(file: GraphFile) -> Result<Self> {
+        check_size(file.nodes.len())?;
+        // A node that is listed twice in the same words loses nothing.
+        check_ids(file.nodes.iter().unique())?;
         let mut graph = Self {
             nodes: file.nodes,
             edges: Vec::new(),
@@ -69,7 +75,7 @@ impl From<GraphFile> for Graph {
                 .edges
                 .push((edge.from_id, relation, edge.to_id).into());
         }
-        graph
+        Ok(graph)
     }
 }
 

@@ -1,6 +1,7 @@
 //! A task's goals in a form that a planner can be shown, for the labelled mode that does so.
 
 use super::effects::Effect;
+use super::knowledge::is_table;
 use super::rules::Rule;
 use super::{Fact, Household, Ix, Relation, Simulator, State};
 use crate::world::Action;
@@ -44,6 +45,9 @@ fn causes(house: &Simulator, facts: &[Fact]) -> Vec<(Effect, Vec<Ix>)> {
             let to = house.index(to)?;
             Some(match relation {
                 Relation::On if to == house.me => (Effect::Wear, vec![from]),
+                Relation::Inside if from != house.me && house.things[to].is_room => {
+                    (Effect::Put(Relation::On), vec![from, place_in(house, to)?])
+                }
                 _ if from != house.me => (Effect::Put(relation), vec![from, to]),
                 Relation::On => (Effect::Rest(posture), vec![to]),
                 Relation::HoldsLh | Relation::HoldsRh => (Effect::Grab, vec![to]),
@@ -68,4 +72,11 @@ fn causes(house: &Simulator, facts: &[Fact]) -> Vec<(Effect, Vec<Ix>)> {
         _ => 8,
     });
     causes
+}
+
+/// Where to set a thing down in a room: on a table, or else on any furniture.
+fn place_in(house: &Simulator, room: Ix) -> Option<Ix> {
+    let contents = house.edges.sources(Relation::Inside, room).iter();
+    let furniture = contents.filter(|&x| x != house.me && !house.portable(x));
+    furniture.min_by_key(|&x| !is_table(house, x))
 }

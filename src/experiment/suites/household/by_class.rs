@@ -1,16 +1,17 @@
 //! Suite files in TOML. Their goals name classes, so one task fits many houses.
 
-use std::{collections::BTreeMap, path::Path};
+use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::demands::Demands;
-use super::{Contents, Entry, Script, find_house, stem};
+use super::houses::{Houses, short_name};
+use super::{Contents, Entry, Script};
 use crate::planner::Ending;
-use crate::text::slug;
+use crate::text::{self, slug};
 use crate::world::Split;
-use crate::world::virtualhome::{Classes, Graph, Household, house, house_names};
+use crate::world::virtualhome::{Classes, Graph, Household};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,8 +56,8 @@ struct Task {
     plan: Option<String>,
 }
 
-pub(super) fn parse(text: &str, folders: &[&Path]) -> Result<Contents> {
-    let file: SuiteFile = toml::from_str(text)?;
+pub(super) fn parse(text: &str, source: &Houses) -> Result<Contents> {
+    let file: SuiteFile = text::from_toml(text)?;
     let classes = Classes::declare(&file.classes)?;
     let mut graphs = BTreeMap::new();
     let mut entries = Vec::new();
@@ -69,14 +70,9 @@ pub(super) fn parse(text: &str, folders: &[&Path]) -> Result<Contents> {
         );
         for name in houses {
             if !graphs.contains_key(name) {
-                let graph = if house_names().contains(&name.as_str()) {
-                    house(name)?
-                } else {
-                    find_house(name, folders)?
-                };
-                graphs.insert(name, graph);
+                graphs.insert(name, source.load(name)?);
             }
-            let entry = task.build(&file, &stem(name), &graphs[name], &classes);
+            let entry = task.build(&file, &short_name(name), &graphs[name], &classes);
             entries.push(entry.with_context(|| format!("task \"{}\" in {name}", task.name))?);
         }
     }
@@ -95,7 +91,10 @@ impl Task {
         graph: &Graph,
         classes: &Classes,
     ) -> Result<Entry> {
-        let id = self.id.clone().unwrap_or_else(|| slug(&self.name));
+        let id = self
+            .id
+            .as_deref()
+            .map_or_else(|| slug(&self.name), text::nfc);
         let setting = Entry {
             id: format!("{id}@{house}"),
             house: house.into(),
@@ -120,7 +119,7 @@ impl Task {
     /// The entry of this instruction alone, given in `world`.
     fn instruction(&self, file: &SuiteFile, setting: &Entry, world: &Household) -> Result<Entry> {
         let gold = match &self.plan {
-            Some(plan) => Some(Script::parse(plan, false).context("its plan")?),
+            Some(plan) => Some(Script::parse(plan, &setting.start).context("its plan")?),
             None => self.goals.is_empty().then(Script::default),
         };
         let demands = Demands {
@@ -159,11 +158,7 @@ impl Task {
         let gold = entry
             .gold()
             .context("it needs a `plan`, so that what follows it can be checked")?;
-        for action in &gold.actions {
-            if let Err(failure) = gold.step(action, world) {
-                bail!("its plan fails at {action}: {}", failure.0);
-            }
-        }
+        gold.run(world).context("its plan")?;
         Ok(entry)
     }
 }

@@ -1,18 +1,22 @@
-//! The JSON format `virtualhome-suite/1`, whose goals name node ids. Keys that are not read here are ignored.
+//! The JSON format `virtualhome-suite/1`, whose goals name node ids. Other keys are ignored, unless they look misspelt.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::goal::Goal;
-use super::{Contents, Entry, Limits, Script, Unscored, find_house};
-use crate::world::class_name;
-use crate::world::virtualhome::{Fact, Graph, Relation, Setup, Simulator, State, verbs};
+use super::houses::Houses;
+use super::{Contents, Entry, Limits, Script, Unscored};
+use crate::text;
+use crate::world::virtualhome::{
+    Fact, Graph, Relation, Setup, Simulator, State, parse_steps, verbs,
+};
+use crate::world::{Line, class_name};
 
 pub const FORMAT: &str = "virtualhome-suite/1";
+pub const MET_AT_START: &str = "all its goals hold at the start";
 
 #[derive(Deserialize, Serialize)]
 pub struct SuiteFile {
@@ -23,8 +27,8 @@ pub struct SuiteFile {
     pub show_descriptions: bool,
     #[serde(default)]
     pub limits: Limits,
-    #[serde(default)]
-    pub unscored: Vec<Unscored>,
+    /// Only an import has this key.
+    pub unscored: Option<Vec<Unscored>>,
     pub entries: Vec<EntryFile>,
     /// Houses by name, which then need no file.
     #[serde(default)]
@@ -40,6 +44,9 @@ pub struct EntryFile {
     pub group: Option<String>,
     pub setup: Option<Setup>,
     pub goals: Vec<GoalFile>,
+    /// Whether its goals test the graph's edges as they stand, as EAI's do.
+    #[serde(default)]
+    pub literal_goals: bool,
     pub program: Option<Vec<String>>,
     pub program_bound: Option<Vec<String>>,
 }
@@ -74,29 +81,47 @@ pub enum GoalFile {
     },
 }
 
-pub(super) fn parse(text: &str, folders: &[&Path]) -> Result<Contents> {
+pub(super) fn parse(text: &str, houses: &Houses) -> Result<Contents> {
     let file: SuiteFile =
         serde_json::from_str(text).with_context(|| format!("it is not in the format {FORMAT}"))?;
-    crate::text::check_format(file.format.as_deref().unwrap_or(FORMAT), &[FORMAT])?;
+    text::check_format(file.format.as_deref().unwrap_or(FORMAT), &[FORMAT])?;
+    text::refuse_misspelt_keys(&serde_json::from_str(text)?, &serde_json::to_value(&file)?)?;
+    let is_import = file.unscored.is_some();
+    let mut unscored = file.unscored.unwrap_or_default();
     let mut scenes = file.graphs;
     let mut entries = Vec::new();
     for entry in &file.entries {
         if !scenes.contains_key(&entry.scene) {
-            scenes.insert(entry.scene.clone(), find_house(&entry.scene, folders)?);
+            scenes.insert(entry.scene.clone(), houses.load(&entry.scene)?);
         }
-        let built = entry
-            .build(&scenes[&entry.scene])
-            .with_context(|| format!("entry {}", entry.id))?;
+        let scene = &scenes[&entry.scene];
+        let context = || format!("entry {}", entry.id);
+        // An import's setups replace the nodes in which its starts differ.
+        if let Some(setup) = entry.setup.as_ref().filter(|_| !is_import) {
+            setup.check_ids(scene).with_context(context)?;
+        }
+        let built = entry.build(scene).with_context(context)?;
+        if built.is_met_at_start().with_context(context)? {
+            unscored.push(Unscored {
+                id: built.id,
+                reason: MET_AT_START.into(),
+            });
+            continue;
+        }
         entries.push(Entry {
             description: built.description.filter(|_| file.show_descriptions),
             limits: file.limits,
             ..built
         });
     }
+    ensure!(
+        !entries.is_empty() || file.entries.is_empty(),
+        "no entry can be scored, since for each, {MET_AT_START}"
+    );
     Ok(Contents {
         name: file.name,
         entries,
-        unscored: file.unscored,
+        unscored,
     })
 }
 
@@ -110,6 +135,7 @@ impl EntryFile {
         for target in self.targets(&start)? {
             goals_by_target.push(self.goals(target, &start, &house)?);
         }
+        let gold = self.gold(&start).context("its program")?;
         Ok(Entry {
             id: self.id.clone(),
             task: self.task.clone(),
@@ -120,7 +146,7 @@ impl EntryFile {
             goals: goals_by_target.remove(0),
             other_targets: goals_by_target,
             actions: self.actions()?,
-            gold: self.gold().context("its program")?,
+            gold,
             ..Entry::default()
         })
     }
@@ -167,13 +193,16 @@ impl EntryFile {
                     ..
                 } => Goal::at_target(&class_name(class), *relation, target, *count, start)?,
                 GoalFile::TargetState { state, .. } => {
-                    vec![Goal::only(Fact::State(target, *state))]
+                    vec![Goal::only(Fact::State(target, *state), house)]
                 }
                 GoalFile::Action { .. } => Vec::new(),
             };
             if !new.iter().any(|goal| goals.contains(goal)) {
                 goals.extend(new);
             }
+        }
+        if self.literal_goals {
+            goals = goals.into_iter().map(|goal| goal.literal(house)).collect();
         }
         Ok(goals)
     }
@@ -192,13 +221,18 @@ impl EntryFile {
         Ok(actions)
     }
 
-    fn gold(&self) -> Result<Option<Script>> {
-        for (program, node_ids) in [(&self.program_bound, true), (&self.program, false)] {
-            if let Some(steps) = program.as_ref().filter(|steps| !steps.is_empty()) {
-                return Script::parse(&steps.join("\n"), node_ids).map(Some);
-            }
+    fn gold(&self, start: &Graph) -> Result<Option<Script>> {
+        let text = |program: &Option<Vec<String>>| {
+            let steps = program.as_ref().filter(|steps| !steps.is_empty());
+            steps.map(|steps| steps.join("\n"))
+        };
+        if let Some(text) = text(&self.program_bound) {
+            let lines = parse_steps(&text)?.into_iter().map(Line::by_id).collect();
+            return Ok(Some(Script { lines }));
         }
-        Ok(None)
+        text(&self.program)
+            .map(|text| Script::parse(&text, start))
+            .transpose()
     }
 }
 

@@ -8,7 +8,7 @@ use crate::experiment::diagnosis::{Cause, Diagnosis};
 use crate::experiment::episode::Score;
 use crate::planner::{END, Ending, Event, Plan};
 use crate::world::virtualhome::Household;
-use crate::world::{Action, Environment};
+use crate::world::{Action, Environment, Line};
 
 impl Diagnosis {
     pub(super) fn of(
@@ -38,8 +38,7 @@ impl Diagnosis {
             let mut stage = start.clone();
             let ending = stage.run(
                 &Script {
-                    actions: actions.clone(),
-                    node_ids: false,
+                    lines: actions.iter().cloned().map(Line::from).collect(),
                 },
                 &mut |_| {},
             );

@@ -1,16 +1,16 @@
 //! One task in one house, and how a state of the house scores on it.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::conduct::Conduct;
 use super::demands::Demands;
 use super::goal::{self, Goal};
-use crate::experiment::episode::Score;
+use crate::experiment::episode::{Score, Verdict};
 use crate::planner::Goals;
 use crate::text;
-use crate::world::virtualhome::{Graph, Household, parse_script};
-use crate::world::{Action, Environment, Failure, Split, StepId};
+use crate::world::virtualhome::{Graph, Household, parse_steps};
+use crate::world::{Action, Line, Split};
 
 /// One task in one house.
 #[derive(Clone, Debug, Default)]
@@ -52,9 +52,7 @@ pub struct Limits {
 /// A plan that is written down beforehand.
 #[derive(Clone, Debug, Default)]
 pub struct Script {
-    pub actions: Vec<Action>,
-    /// Whether its numbers are node ids, for [`Household::step_by_id`].
-    pub node_ids: bool,
+    pub lines: Vec<Line>,
 }
 
 impl Entry {
@@ -96,9 +94,17 @@ impl Entry {
         others.fold(score(&self.goals), Score::max)
     }
 
+    /// Each goal as met or missed, for the target that does best.
+    pub fn verdicts(&self, end: &Household) -> Vec<Verdict> {
+        let targets = self.other_targets.iter().chain([&self.goals]);
+        let verdicts = targets.map(|goals| goal::verdicts(goals, &self.actions, end));
+        let met = |verdicts: &Vec<Verdict>| verdicts.iter().filter(|verdict| verdict.met).count();
+        verdicts.max_by_key(met).unwrap_or_default()
+    }
+
     /// SHA-256 of all that decides its scores.
     pub(super) fn digest(&self) -> String {
-        let gold = self.gold.as_ref().map(|gold| &gold.actions);
+        let gold = self.gold.as_ref().map(Script::texts);
         // The rules are among a run's settings.
         let start = Graph {
             rules: None,
@@ -126,7 +132,13 @@ impl Entry {
         text::digest(&(basics, rest))
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Whether a planner would succeed by doing nothing. It is an error if it has no goals to tell by.
+    pub(crate) fn is_met_at_start(&self) -> Result<bool> {
+        self.check()?;
+        Ok(self.score(&self.household()?).sr)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
         ensure!(
             !self.goals.is_empty() || !self.actions.is_empty() || self.conduct.needs_reply(),
             "it has no goals; a task that changes nothing needs `answer` or `endings`"
@@ -136,32 +148,53 @@ impl Entry {
 }
 
 impl Script {
-    /// Tries one of its actions.
-    pub fn step(&self, action: &Action, world: &mut Household) -> Result<StepId, Failure> {
-        if self.node_ids {
-            world.step_by_id(action)
+    /// Reads one step a line, for a house in which its numbers may turn out to be node ids.
+    pub(crate) fn parse(text: &str, house: &Graph) -> Result<Self> {
+        Self::new(parse_steps(text)?, house)
+    }
+
+    pub(crate) fn new(lines: Vec<Line>, house: &Graph) -> Result<Self> {
+        let lines = house.recognise_ids(lines)?;
+        Ok(Self { lines })
+    }
+
+    /// Whether every object has a node id.
+    pub fn is_by_id(&self) -> bool {
+        self.lines
+            .iter()
+            .flat_map(Line::objects)
+            .all(|(_, id)| id.is_some())
+    }
+
+    /// The steps. In a script that is by id, their numbers are the ids.
+    pub fn actions(&self) -> Vec<Action> {
+        let is_by_id = self.is_by_id();
+        let action = |line: &Line| {
+            let mut action = line.action.clone();
+            for (object, id) in action.args.iter_mut().zip(&line.node_ids) {
+                object.number = id.filter(|_| is_by_id).unwrap_or(object.number);
+            }
+            action
+        };
+        self.lines.iter().map(action).collect()
+    }
+
+    /// The steps as text. In a script that is by id, their numbers are the ids.
+    pub(crate) fn texts(&self) -> Vec<String> {
+        if self.is_by_id() {
+            self.actions().iter().map(Action::to_string).collect()
         } else {
-            world.step(action)
+            self.lines.iter().map(Line::to_string).collect()
         }
     }
 
-    /// A script that gives a node id after every dot, as upstream's do, is run by those ids.
-    pub(crate) fn parse(script: &str, node_ids: bool) -> Result<Self> {
-        let lines = parse_script(script)?;
-        let node_ids = node_ids
-            || lines
-                .iter()
-                .flat_map(|line| &line.node_ids)
-                .all(Option::is_some);
-        let actions = lines.into_iter().map(|mut line| {
-            for (object, id) in line.action.args.iter_mut().zip(line.node_ids) {
-                object.number = id.filter(|_| node_ids).unwrap_or(object.number);
+    /// Takes all its steps. It is an error if one fails.
+    pub fn run(&self, world: &mut Household) -> Result<()> {
+        for line in &self.lines {
+            if let Err(failure) = world.step_line(line) {
+                bail!("it fails at {line}: {}", failure.0);
             }
-            line.action
-        });
-        Ok(Self {
-            actions: actions.collect(),
-            node_ids,
-        })
+        }
+        Ok(())
     }
 }

@@ -4,14 +4,24 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use crate::experiment::episode::Score;
-use crate::world::virtualhome::{Count, Fact, Graph, Household, Phrase, Relation, Simulator};
+use crate::experiment::episode::{Score, Verdict};
+use crate::world::virtualhome::{
+    CHARACTER, Count, Fact, Graph, Household, Node, Phrase, Relation, Simulator,
+};
 
 /// One condition, as the facts that would each meet it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub(super) struct Goal {
     strict: Vec<Fact>,
     lenient: Vec<Fact>,
+    #[serde(skip)]
+    text: String,
+    /// Such a goal earns nothing, and counts only if it is undone.
+    #[serde(skip)]
+    pub held_at_start: bool,
+    /// Whether an edge that VirtualHome's rules have left behind meets it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_literal: bool,
 }
 
 impl Goal {
@@ -39,9 +49,25 @@ impl Goal {
         }
         lenient.retain(|&other| other == fact || !other.holds(start));
         Ok(Self {
-            strict: vec![fact],
             lenient,
+            held_at_start: fact.holds(start),
+            ..Self::only(fact, start)
         })
+    }
+
+    /// The goal as a test of the graph's edges as they stand.
+    pub fn literal(mut self, start: &Simulator) -> Self {
+        self.is_literal = true;
+        self.held_at_start &= self.strict.iter().any(|fact| fact.is_in_graph(start));
+        self
+    }
+
+    fn holds(&self, fact: Fact, house: &Simulator) -> bool {
+        if self.is_literal {
+            fact.is_in_graph(house)
+        } else {
+            fact.holds(house)
+        }
     }
 
     /// `count` goals, each for a thing of a class to be on or in the target. What holds at the start counts.
@@ -63,15 +89,36 @@ impl Goal {
         );
         let loose = strict.iter().copied().filter_map(on_for_in);
         let lenient = strict.iter().copied().chain(loose).collect();
-        Ok(vec![Self { strict, lenient }; count])
+        let goal = Self {
+            strict,
+            lenient,
+            ..Self::default()
+        };
+        let place = graph.node(target).map_or("", |node| &node.class_name);
+        let text = format!("{class} {relation} {place} ({target})");
+        Ok(named(vec![goal; count], &text))
     }
 
     /// A goal that only this fact meets, even leniently.
-    pub fn only(fact: Fact) -> Self {
+    pub fn only(fact: Fact, house: &Simulator) -> Self {
         Self {
             strict: vec![fact],
             lenient: vec![fact],
+            text: fact.describe(house),
+            ..Self::default()
         }
+    }
+
+    /// Whether it asks for a thing to be in a room, which VirtualHome's own edges would get wrong.
+    pub fn is_about_a_room(&self, graph: &Graph) -> bool {
+        let is_about_one = |fact: &Fact| match *fact {
+            Fact::Edge(thing, Relation::Inside, place) => {
+                let is_agent = graph.ids_of(CHARACTER).any(|id| id == thing);
+                !is_agent && graph.node(place).is_some_and(Node::is_room)
+            }
+            _ => false,
+        };
+        !self.is_literal && self.strict.iter().any(is_about_one)
     }
 
     /// Whether it can be met with none of these things changed.
@@ -122,20 +169,34 @@ impl Goal {
             Ok(Self {
                 lenient: strict.iter().copied().chain(loose).collect(),
                 strict,
+                ..Self::default()
             })
         };
-        match count {
-            Count::Every => objects.into_iter().map(goal).collect(),
+        let goals = match count {
+            Count::Every => objects.into_iter().map(goal).collect::<Result<_>>()?,
             Count::Some(count) => {
                 let found = objects.len();
                 ensure!(
                     found >= count,
                     "it needs {count} objects to change, and the house has {found}; add more"
                 );
-                Ok(vec![goal(objects.concat())?; count])
+                vec![goal(objects.concat())?; count]
             }
-        }
+        };
+        Ok(named(goals, text.trim()))
     }
+}
+
+/// Gives the goals that one phrase stands for its text, with their numbers if there are several.
+fn named(mut goals: Vec<Goal>, text: &str) -> Vec<Goal> {
+    let count = goals.len();
+    for (number, goal) in (1..).zip(&mut goals) {
+        goal.text = match count {
+            1 => text.into(),
+            _ => format!("{text} ({number} of {count})"),
+        };
+    }
+    goals
 }
 
 fn on_for_in(fact: Fact) -> Option<Fact> {
@@ -146,33 +207,66 @@ fn on_for_in(fact: Fact) -> Option<Fact> {
     }
 }
 
-/// Each of `actions` is a goal too, which is met by one of its verbs after those of the actions before it.
 pub(super) fn score(goals: &[Goal], actions: &[Vec<String>], end: &Household) -> Score {
-    let holds = |fact: Fact| fact.holds(end.simulator());
-    let mut executed = end.executed();
-    let done = actions
-        .iter()
-        .take_while(|verbs| executed.any(|verb| verbs.iter().any(|other| other == verb)))
-        .count();
-    let met = done + count_met(goals, end.simulator());
+    let house = end.simulator();
+    let strictly = met(goals, house);
+    let leniently = matched(
+        goals,
+        |goal| &goal.lenient,
+        |goal, fact| goal.holds(fact, house),
+    );
+    let done = count_done(actions, end);
     let all = goals.len() + actions.len();
+    let met = count(&strictly) + done;
+    let kept = goals.iter().zip(strictly);
+    let kept = kept
+        .filter(|(goal, met)| goal.held_at_start && *met)
+        .count();
     Score {
         sr: met == all,
-        sr_lenient: met == all
-            || done + most_met(goals.iter().map(|goal| &goal.lenient), holds) == all,
-        gcr: if all == 0 {
+        sr_lenient: met == all || count(&leniently) + done == all,
+        gcr: if met == all {
             1.0
         } else {
-            met as f64 / all as f64
+            (met - kept) as f64 / (all - kept) as f64
         },
     }
 }
 
+pub(super) fn verdicts(goals: &[Goal], actions: &[Vec<String>], end: &Household) -> Vec<Verdict> {
+    let done = count_done(actions, end);
+    let of_goals = goals.iter().zip(met(goals, end.simulator()));
+    let of_goals = of_goals.map(|(goal, met)| Verdict {
+        text: goal.text.clone(),
+        met,
+    });
+    let of_actions = actions.iter().enumerate().map(|(at, verbs)| Verdict {
+        text: format!("a step with {}", verbs.join(" or ")),
+        met: at < done,
+    });
+    of_goals.chain(of_actions).collect()
+}
+
+/// Each of `actions` is a goal too, which is met by one of its verbs after those of the actions before it.
+fn count_done(actions: &[Vec<String>], end: &Household) -> usize {
+    let mut executed = end.executed();
+    actions
+        .iter()
+        .take_while(|verbs| executed.any(|verb| verbs.iter().any(|other| other == verb)))
+        .count()
+}
+
+fn met(goals: &[Goal], house: &Simulator) -> Vec<bool> {
+    matched(
+        goals,
+        |goal| &goal.strict,
+        |goal, fact| goal.holds(fact, house),
+    )
+}
+
 /// How many of the goals are met strictly.
 pub(super) fn count_met(goals: &[Goal], house: &Simulator) -> usize {
-    most_met(goals.iter().map(|goal| &goal.strict), |fact| {
-        fact.holds(house)
-    })
+    count(&met(goals, house))
 }
 
 /// The first change for which no goal is left, where each goal accounts for one change.
@@ -182,8 +276,11 @@ pub(super) fn first_unasked(goals: &[Goal], changes: &[Fact], end: &Simulator) -
         .map(|&change| as_asked(change, goals, end))
         .collect();
     let accounted_for = |changes: &[Fact]| {
-        let lenient = goals.iter().map(|goal| &goal.lenient);
-        most_met(lenient, |fact| changes.contains(&fact))
+        count(&matched(
+            goals,
+            |goal| &goal.lenient,
+            |_, fact| changes.contains(&fact),
+        ))
     };
     (0..changes.len())
         .find(|&last| accounted_for(&changes[..=last]) <= last)
@@ -219,7 +316,7 @@ pub(super) fn one_way(goals: &[Goal]) -> Vec<Fact> {
 
 /// Refuses goals that could not all be met even if every fact they accept came true.
 pub(super) fn check(goals: &[Goal]) -> Result<()> {
-    let enough = most_met(goals.iter().map(|goal| &goal.strict), |_| true) == goals.len();
+    let enough = count(&matched(goals, |goal| &goal.strict, |_, _| true)) == goals.len();
     ensure!(
         enough,
         "its goals need more objects than the house has, since each needs a fact of its own"
@@ -241,26 +338,35 @@ pub(super) fn check(goals: &[Goal]) -> Result<()> {
     Ok(())
 }
 
-/// How many goals can each have a true fact of their own: a maximum bipartite matching, by augmenting paths.
-fn most_met<'a>(goals: impl Iterator<Item = &'a Vec<Fact>>, holds: impl Fn(Fact) -> bool) -> usize {
+fn count(met: &[bool]) -> usize {
+    met.iter().filter(|&&met| met).count()
+}
+
+/// Whether each goal has a true fact of its own, among its `facts`: a maximum bipartite matching, by augmenting paths.
+fn matched(
+    goals: &[Goal],
+    facts: fn(&Goal) -> &[Fact],
+    holds: impl Fn(&Goal, Fact) -> bool,
+) -> Vec<bool> {
     // Among alternatives, either hand makes one fact, as do on and in: a cup held in both hands is not two cups.
     let claim = |fact: Fact| match fact.either_hand() {
         Fact::Edge(from, Relation::Inside, to) => Fact::Edge(from, Relation::On, to),
         fact => fact,
     };
-    let claims = |facts: &Vec<Fact>| {
+    let claims = |goal: &Goal| {
+        let facts = facts(goal);
         facts
             .iter()
             .copied()
-            .filter(|&fact| holds(fact))
+            .filter(|&fact| holds(goal, fact))
             .map(|fact| if facts.len() > 1 { claim(fact) } else { fact })
             .collect()
     };
-    let claims: Vec<Vec<_>> = goals.map(claims).collect();
+    let claims: Vec<Vec<_>> = goals.iter().map(claims).collect();
     let mut owners = FxHashMap::default();
     (0..claims.len())
-        .filter(|&goal| assign(goal, &claims, &mut owners, &mut FxHashSet::default()))
-        .count()
+        .map(|goal| assign(goal, &claims, &mut owners, &mut FxHashSet::default()))
+        .collect()
 }
 
 fn assign(

@@ -7,6 +7,7 @@ mod demands;
 mod diagnose;
 mod entry;
 mod goal;
+mod houses;
 mod play;
 mod stage;
 
@@ -19,6 +20,7 @@ use serde_json::{Map, Value, json};
 pub use entry::{Entry, Limits, Script};
 pub(crate) use stage::Stage;
 
+use self::houses::Houses;
 use super::stem;
 use crate::experiment::arm::Conditions;
 use crate::experiment::play::Play;
@@ -26,7 +28,7 @@ use crate::experiment::player::Player;
 use crate::experiment::suite::{Capabilities, Case, Catalog, Scoring, Suite, Unscored};
 use crate::text;
 use crate::world::Split;
-use crate::world::virtualhome::{Graph, RuleSet};
+use crate::world::virtualhome::RuleSet;
 
 /// The kind of world, and the name of its main suite.
 pub const HOUSEHOLD: &str = "household";
@@ -70,27 +72,50 @@ impl HouseholdSuite {
         &self.entries
     }
 
-    fn parse(name_or_path: &str, text: &str, scenes: Option<&Path>) -> Result<Self> {
+    pub(super) fn parse(name_or_path: &str, text: &str, scenes: Option<&Path>) -> Result<Self> {
         let path = Path::new(name_or_path);
-        let beside = path
-            .parent()
-            .filter(|folder| *folder != Path::new(""))
-            .unwrap_or(Path::new("."));
-        let upstream = beside.join("upstream/scenes");
-        let folders = scenes.map_or_else(|| vec![beside, &upstream], |scenes| vec![scenes]);
+        let is_file = !super::is_built_in(name_or_path);
+        let houses = Houses::new(is_file.then_some(path), scenes);
         let mut contents = if text::is_json(path, text) {
-            by_id::parse(text, &folders)?
+            by_id::parse(text, &houses)?
         } else {
-            by_class::parse(text, &folders)?
+            by_class::parse(text, &houses)?
         };
         // The dev tasks have a file of their own, so that tuning needs no look at the test tasks.
         if name_or_path == INSTRUCTIONS {
-            for mut entry in Self::load(INSTRUCTIONS_DEV, None)?.entries {
+            for mut entry in Self::load(INSTRUCTIONS_DEV, scenes)?.entries {
                 entry.split = Some(Split::Train);
                 contents.entries.push(entry);
             }
         }
         Self::new(contents, stem(path))
+    }
+
+    /// The rules that some versions lack. Each is absent where it does not apply, so that it parts only those runs
+    /// whose scores mean different things.
+    fn rules(&self) -> Map<String, Value> {
+        let mut rules = Map::new();
+        let mut everyday = BTreeSet::new();
+        for Entry {
+            house,
+            start,
+            goals,
+            ..
+        } in &self.entries
+        {
+            if start.rule_set() == RuleSet::Everyday {
+                everyday.insert(house);
+            } else if goals.iter().any(|goal| goal.is_about_a_room(start)) {
+                rules.insert("room_of_a_thing".into(), "where it really is".into());
+            }
+            if goals.iter().any(|goal| goal.held_at_start) {
+                rules.insert("goals_that_hold_at_the_start".into(), "earn nothing".into());
+            }
+        }
+        if !everyday.is_empty() {
+            rules.insert("houses_with_everyday_rules".into(), json!(everyday));
+        }
+        rules
     }
 
     fn new(contents: Contents, file_name: String) -> Result<Self> {
@@ -133,33 +158,11 @@ impl Suite for HouseholdSuite {
 
     fn settings(&self, conditions: &Conditions) -> Result<Map<String, Value>> {
         let mut settings = text::to_map(&json!({ "protocol": conditions.protocol }))?;
-        // Absent where it does not apply, so that it parts only those runs whose scores mean different things.
-        let is_everyday = |entry: &&Entry| entry.start.rule_set() == RuleSet::Everyday;
-        let everyday = self.entries.iter().filter(is_everyday);
-        let houses: BTreeSet<_> = everyday.map(|entry| &entry.house).collect();
-        if !houses.is_empty() {
-            settings.insert("houses_with_everyday_rules".into(), json!(houses));
-        }
+        settings.extend(self.rules());
         Ok(settings)
     }
 
     fn play(&self, index: usize, play: &mut Play) -> Result<()> {
         play::episode(&self.entries[index], play)
     }
-}
-
-/// Loads a house file from the first folder that has it, with or without its extension.
-fn find_house(name: &str, folders: &[&Path]) -> Result<Graph> {
-    let mut paths = folders
-        .iter()
-        .flat_map(|folder| ["", ".json", ".toml"].map(|end| folder.join(format!("{name}{end}"))));
-    let path = paths.find(|path| path.is_file()).with_context(|| {
-        let folders = folders
-            .iter()
-            .map(|folder| folder.display().to_string())
-            .collect::<Vec<_>>()
-            .join(" or ");
-        format!("there is no house \"{name}\" in {folders}; give its folder with --scenes")
-    })?;
-    Graph::load(&path)
 }

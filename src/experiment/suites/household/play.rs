@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::{Entry, Script, Stage};
@@ -16,19 +16,40 @@ use crate::world::virtualhome::Household;
 
 const NO_GOLD: &str = "the entry has no reference plan";
 
+/// Which of an entry's instructions is played, counted from 0.
+#[derive(Clone, Copy)]
+struct Turn {
+    at: usize,
+    last: usize,
+}
+
+impl Turn {
+    /// This instruction's steps in a given plan, where `[End]` closes those of each. A plan of one part is for the
+    /// last instruction, and has none for the others.
+    fn part_of(self, plan: &str) -> Result<Option<&str>> {
+        let parts = plan.trim_end().split_terminator(END).collect_vec();
+        match parts[..] {
+            [] => bail!("its plan is blank; write {END} for a plan of no steps"),
+            [whole] => Ok((self.at == self.last).then_some(whole)),
+            _ if parts.len() == self.last + 1 => Ok(Some(parts[self.at])),
+            _ => bail!(
+                "its plan has {} parts between {END} lines, for {} instructions",
+                parts.len(),
+                self.last + 1
+            ),
+        }
+    }
+}
+
 /// Gives the entry's instructions in order, up to the first that goes wrong.
 pub(super) fn episode(entry: &Entry, play: &mut Play) -> Result<()> {
     let mut world = entry.household()?;
     play.restart_clock();
-    // A given plan is for the last instruction, so the reference plans lead up to it.
-    let earlier_player = match &play.arm.player {
-        Player::Given => &Player::Gold,
-        player => player,
-    };
-    for earlier in &entry.earlier {
+    let last = entry.earlier.len();
+    for (at, earlier) in entry.earlier.iter().enumerate() {
         let note = format!("Earlier instruction: {}", earlier.task);
         play.record(Event::Noted { note });
-        world = instruction(earlier, world, earlier_player, play)?;
+        world = instruction(earlier, world, Turn { at, last }, play)?;
         if !play.episode.sr {
             play.episode.gcr = 0.0;
             play.episode.mistake = Some(format!("it failed at \"{}\"", earlier.task));
@@ -39,21 +60,17 @@ pub(super) fn episode(entry: &Entry, play: &mut Play) -> Result<()> {
         let note = format!("Instruction: {}", entry.task);
         play.record(Event::Noted { note });
     }
-    instruction(entry, world, &play.arm.player, play)?;
+    instruction(entry, world, Turn { at: last, last }, play)?;
     Ok(())
 }
 
 /// Plays and scores one instruction, and returns the house as it leaves it.
-fn instruction(
-    entry: &Entry,
-    start: Household,
-    player: &Player,
-    play: &mut Play,
-) -> Result<Household> {
+fn instruction(entry: &Entry, start: Household, turn: Turn, play: &mut Play) -> Result<Household> {
     let entry = &match entry.given_in(&start) {
         Ok(entry) => entry,
         Err(error) => {
             play.end(Err(error), |_| Score::default());
+            play.episode.goals.clear();
             return Ok(start);
         }
     };
@@ -63,7 +80,7 @@ fn instruction(
         stage.keep_snapshots();
     }
     let first_event = play.episode.events.len();
-    let mut outcome = act(entry, &mut stage, player, play);
+    let mut outcome = act(entry, &mut stage, turn, play);
     if stage.is_cut_off() {
         drop_steps_past(entry.limits.max_steps, &mut play.episode.events);
         outcome = Ok(Ending::CutOff);
@@ -77,6 +94,7 @@ fn instruction(
 
     let episode = &mut play.episode;
     episode.mistake = mistake;
+    episode.goals = stage.verdicts();
     episode.reference = entry
         .gold()
         .map(|gold| reference(entry, &gold, &start, &stage.world));
@@ -84,16 +102,15 @@ fn instruction(
     Ok(stage.world)
 }
 
-fn act(entry: &Entry, stage: &mut Stage, player: &Player, play: &mut Play) -> Result<Ending> {
-    match player {
-        Player::Gold => {
-            let gold = entry.gold().context(NO_GOLD)?;
-            Ok(stage.run_gold(&gold, &mut |event| play.record(event)))
-        }
+fn act(entry: &Entry, stage: &mut Stage, turn: Turn, play: &mut Play) -> Result<Ending> {
+    match play.arm.player {
+        Player::Gold => play_gold(entry, stage, play),
         Player::Given => {
             let text = play.given_plan()?;
-            let steps = text.trim_end().trim_end_matches(END);
-            let script = Script::parse(steps, false).context("its plan cannot be read")?;
+            let Some(steps) = turn.part_of(&text)? else {
+                return play_gold(entry, stage, play);
+            };
+            let script = Script::parse(steps, &entry.start).context("its plan cannot be read")?;
             Ok(stage.run(&script, &mut |event| play.record(event)))
         }
         _ => {
@@ -103,11 +120,16 @@ fn act(entry: &Entry, stage: &mut Stage, player: &Player, play: &mut Play) -> Re
                 play.task.goals = Some(entry.goals(&mut stage.world));
             }
             if play.wants_gold_plan() {
-                play.task.gold = Some(entry.gold().context(NO_GOLD)?.actions);
+                play.task.gold = Some(entry.gold().context(NO_GOLD)?.actions());
             }
             play.run(stage)
         }
     }
+}
+
+fn play_gold(entry: &Entry, stage: &mut Stage, play: &mut Play) -> Result<Ending> {
+    let gold = entry.gold().context(NO_GOLD)?;
+    Ok(stage.run_gold(&gold, &mut |event| play.record(event)))
 }
 
 /// Cuts the record before the first step that the limit refused.
@@ -140,7 +162,8 @@ fn reference(entry: &Entry, gold: &Script, start: &Household, end: &Household) -
             .any(|other| other.either_hand() == fact.either_hand())
     });
     let mut named = HashSet::new();
-    let objects = gold.actions.iter().map(|action| {
+    let actions = gold.actions();
+    let objects = actions.iter().map(|action| {
         (
             action.args.len(),
             action.args.iter().filter(|x| named.insert(*x)).count(),

@@ -3,10 +3,10 @@
 use super::conduct::Referee;
 use super::{Entry, Script};
 use crate::experiment::arm::Protocol;
-use crate::experiment::episode::Score;
+use crate::experiment::episode::{Score, Verdict};
 use crate::planner::{Ending, Event};
 use crate::world::virtualhome::Household;
-use crate::world::{Action, Described, Environment, Failure, Object, Schema, Sight, StepId};
+use crate::world::{Action, Described, Environment, Failure, Line, Object, Schema, Sight, StepId};
 
 #[derive(Clone)]
 pub struct Stage<'a> {
@@ -16,6 +16,8 @@ pub struct Stage<'a> {
     snapshots: Option<Vec<Household>>,
     /// Of all states so far, under the official protocol.
     best: Option<Score>,
+    /// The goals in the state that had the best `gcr`.
+    best_verdicts: Option<Vec<Verdict>>,
     referee: Referee<'a>,
     /// The steps that were tried, failed ones included.
     attempts: usize,
@@ -26,6 +28,7 @@ impl<'a> Stage<'a> {
         let best = (protocol == Protocol::Official).then(|| entry.score(&start));
         Self {
             entry,
+            best_verdicts: best.map(|_| entry.verdicts(&start)),
             referee: Referee::new(&entry.conduct, start.simulator()),
             world: if best.is_some() {
                 start.informed()
@@ -69,6 +72,12 @@ impl<'a> Stage<'a> {
         (failed, Some(mistake))
     }
 
+    /// Each goal as met or missed, in the state that is scored.
+    pub fn verdicts(&self) -> Vec<Verdict> {
+        let best = self.best_verdicts.clone();
+        best.unwrap_or_else(|| self.entry.verdicts(&self.world))
+    }
+
     /// Whether a step was tried past the suite's limit.
     pub fn is_cut_off(&self) -> bool {
         let limit = self.entry.limits.max_steps;
@@ -77,9 +86,10 @@ impl<'a> Stage<'a> {
 
     /// Runs a script up to its first failure.
     pub fn run(&mut self, script: &Script, listener: &mut dyn FnMut(Event)) -> Ending {
-        for action in &script.actions {
-            let outcome = self.attempt(|world| script.step(action, world));
-            listener(Event::step(action, &outcome, false, None));
+        for line in &script.lines {
+            let written = self.world.transcribe_line(line);
+            let outcome = self.attempt(|world| world.step_line(line));
+            listener(Event::step(&written, &outcome, false, None));
             if outcome.is_err() {
                 return Ending::OutOfPlans;
             }
@@ -119,7 +129,11 @@ impl<'a> Stage<'a> {
             snapshots.extend(before);
         }
         if let Some(best) = &mut self.best {
-            *best = best.max(self.entry.score(&self.world));
+            let score = self.entry.score(&self.world);
+            if score.gcr > best.gcr {
+                self.best_verdicts = Some(self.entry.verdicts(&self.world));
+            }
+            *best = best.max(score);
         }
         Ok(id)
     }
@@ -144,6 +158,10 @@ impl Environment for Stage<'_> {
 
     fn described(&mut self) -> Option<&mut dyn Described> {
         self.world.described()
+    }
+
+    fn transcribe(&self, action: &Action) -> Line {
+        self.world.transcribe(action)
     }
 
     fn step(&mut self, action: &Action) -> Result<StepId, Failure> {
@@ -195,7 +213,11 @@ mod tests {
         let suite = HouseholdSuite::load("household-dev", None).unwrap();
         let (entry, script) = (
             &suite.entries[0],
-            Script::parse("[Walk] <pot> (1)\n[Grab] <pot> (1)", false).unwrap(),
+            Script::parse(
+                "[Walk] <pot> (1)\n[Grab] <pot> (1)",
+                &suite.entries[0].start,
+            )
+            .unwrap(),
         );
         for (protocol, is_free) in [(Protocol::Official, true), (Protocol::Default, false)] {
             let (mut stage, mut steps) =
@@ -203,7 +225,7 @@ mod tests {
             let mut listener = |event| steps += usize::from(matches!(event, Event::Step { .. }));
             let mut agent = Agent::new(&mut stage, &mut listener);
             script
-                .actions
+                .actions()
                 .iter()
                 .for_each(|action| agent.act(action).unwrap());
             assert!(agent.correct(0, 1) && agent.observe(&[]).contains("holding nothing"));
