@@ -55,9 +55,9 @@ fn a_control_token_in_a_choice_is_text() {
 /// The first writes the turns as they come. The others are made like Qwen3's, which marks the last reply, and like
 /// Mistral's, which moves the system text to the last user turn.
 const TEMPLATES: [&str; 3] = [
-    "{% for m in messages %}[{{ m.content }}]{% endfor %}:",
-    "{% for m in messages %}[{{ m.content }}]{% endfor %}#:",
-    "{% for m in messages[1:] %}[{% if loop.last %}{{ messages[0].content }}]{% endif %}{{ m.content }}]{% endfor %}:",
+    "{% for m in messages %}[{{ m.content }}]{% endfor %}[",
+    "{% for m in messages %}[{{ m.content }}]{% endfor %}[#",
+    "{% for m in messages[1:] %}[{% if loop.last %}{{ messages[0].content }}]{% endif %}{{ m.content }}]{% endfor %}[",
 ];
 
 #[test]
@@ -78,6 +78,7 @@ fn the_shared_opening_is_not_computed_wherever_the_template_puts_it() {
     };
     let computed = TEMPLATES.map(|template| {
         let kit = kit("random:tiny", template);
+        assert_eq!(kit.engine.rewrites_turns(), template != TEMPLATES[0]);
         let equipment = Equipment {
             model: Some(Model::new(&kit, "tiny").unwrap()),
             plans: None,

@@ -82,6 +82,10 @@ impl Equipment<'_> {
                 "chat_template",
                 engine.chat_template().map(text::sha256).into(),
             );
+            // Older runs charged such a template's opening to every episode, and must not be mixed with these.
+            if engine.rewrites_turns() {
+                set("computed_leaves_out_the_opening", true.into());
+            }
             if let Some(method) = arm.player.method(has_menu) {
                 let planning = &arm.conditions.settings;
                 if let Some(digest) = embedder_digest.as_ref().filter(|_| method.embeds(planning)) {

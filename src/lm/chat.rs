@@ -111,6 +111,19 @@ impl Chat {
         })
     }
 
+    /// Whether the template writes a turn differently once others follow it.
+    pub fn rewrites_turns(&self) -> bool {
+        let roles = [Role::System, Role::User, Role::Assistant, Role::User];
+        let turns = roles.map(|role| Message {
+            role,
+            content: format!("{role:?}"),
+        });
+        match (self.prompt(&turns[..3]), self.prompt(&turns)) {
+            (Ok(start), Ok(whole)) => !whole.text.starts_with(&start.text),
+            _ => false,
+        }
+    }
+
     fn source(&self) -> &str {
         self.template.as_deref().unwrap_or(PLAIN)
     }

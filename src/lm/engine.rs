@@ -181,6 +181,11 @@ impl Engine {
         self.chat.template.as_deref()
     }
 
+    /// Whether the chat template writes a turn differently once others follow it, as Mistral's and Qwen3's do.
+    pub fn rewrites_turns(&self) -> bool {
+        self.chat.rewrites_turns()
+    }
+
     /// A prompt's tokens. A text far past the context is refused first, as tokenizing takes 200 times its size.
     pub(super) fn encode(&self, prompt: &Prompt) -> Result<Vec<Token>> {
         let (bytes, context) = (prompt.text.len(), self.context);

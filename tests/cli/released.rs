@@ -1,8 +1,9 @@
-//! Run folders that version 0.1.0 wrote.
+//! Run folders, a search and an archive in the formats of version 0.1.0.
 
 use std::fs;
 use std::path::Path;
 
+use serde_json::Value;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -50,4 +51,39 @@ fn an_older_run_folder_is_reported_and_taken_up() {
         1,
         "houses_with_everyday_rules was unset",
     );
+}
+
+#[test]
+fn older_runs_with_a_model_open_whole() {
+    let place = copy_of_released();
+    let line = "report planned --all --html page.html --figures figures --episode *";
+    let report = json(place.path(), line);
+    let rows = report["rows"].as_array().unwrap();
+    let column = |name: &str| Value::from_iter(rows.iter().map(|row| row[name].clone()));
+    assert_eq!(column("method"), json!(["qd", "tree", "outcome-tree"]));
+    assert_eq!(column("trained_on"), json!([1, 0, 0]));
+    assert_eq!(
+        rows[1]["tokens"],
+        json!({ "billed": 873.0, "computed": 157.0 })
+    );
+    assert_eq!(report["tables"]["archive"][0]["search_billed"], 1270);
+    let tree = "figures/2-tree-pear.97cfbe87531a.0.tree-1.svg";
+    assert!(place.path().join(tree).exists());
+}
+
+#[test]
+fn an_older_search_and_its_archive_are_taken_up() {
+    let place = copy_of_released();
+    let place = place.path();
+    let same = "--suite pantry.toml --model random:tiny --kernel portable --frames 60";
+    let eval = format!("eval {same} --method qd --archive search --out planned");
+    assert_eq!(json(place, &eval)["engine_tokens"], 0);
+    let evolve = format!("evolve {same} --population 2 --iterations 0 --episodes 1 --out search");
+    let finished = json(place, &evolve);
+    assert_eq!(
+        finished["tokens"],
+        json!({ "billed": 1270, "computed": 403 })
+    );
+    fs::remove_file(place.join("search/archive.json")).unwrap();
+    assert_eq!(json(place, &evolve), finished);
 }
