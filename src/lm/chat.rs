@@ -132,8 +132,7 @@ impl Chat {
         let environment = self.environment.as_ref();
         let environment = environment.map_err(|error| anyhow!("{error:#}"))?;
         let variables = context!(messages => Serde(messages), add_generation_prompt);
-        let rendered = environment.get_template(NAME)?.render(variables);
-        rendered.map_err(|error| templates::explain(NAME, error))
+        templates::render(environment, NAME, variables)
     }
 
     /// Keeps a control token's spelling inside a message or a choice from becoming that token, by a zero-width space.

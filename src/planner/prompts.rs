@@ -184,8 +184,7 @@ impl Prompts {
                 .ok();
             ""
         });
-        let rendered = environment.get_template(template)?.render(Serde(variables));
-        let stray = rendered.map_err(|error| templates::explain(template, error))?;
+        let stray = templates::render(&environment, template, Serde(variables).into())?;
         ensure!(
             stray.trim().is_empty(),
             "{template} has text outside a system, user, assistant or reply filter: {:?}",

@@ -1,14 +1,18 @@
 //! Jinja templates from users and from model files, with bounds on their time and memory.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, anyhow, ensure};
-use minijinja::Environment;
 use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, Error, ErrorKind, Value};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 const MAX_KIB: usize = 128;
 /// For one rendering. A unit pays for an instruction or for 64 bytes.
 const FUEL: u64 = 1_000_000;
-/// The compiler recurses once for each link of a chain such as `1+1+1`, with no limit of its own.
-const STACK_PER_BYTE: usize = 4096;
+/// The library recurses with no limit of its own along a chain such as `1+1+1`, and into nested lists. This is deep
+/// enough for whatever the size and the fuel allow, and takes memory only as it is used.
+const STACK_MIB: usize = 256;
 
 /// With the white space rules of transformers.
 pub fn environment() -> Result<Environment<'static>> {
@@ -24,7 +28,7 @@ pub fn environment() -> Result<Environment<'static>> {
     Ok(environment)
 }
 
-/// Compiles a template, on a stack that is deep enough for any of its size.
+/// Compiles a template.
 pub fn add(
     environment: &mut Environment<'static>,
     name: &'static str,
@@ -34,23 +38,33 @@ pub fn add(
         source.len() <= MAX_KIB << 10,
         "{name} is larger than the limit of {MAX_KIB} KiB for a template"
     );
-    let thread = std::thread::Builder::new().stack_size((2 << 20) + STACK_PER_BYTE * source.len());
-    std::thread::scope(|scope| {
-        let compiling = thread
-            .spawn_scoped(scope, || environment.add_template_owned(name, source))
-            .with_context(|| format!("not enough memory to compile {name}"))?;
-        let compiled = compiling.join();
-        Ok(compiled.map_err(|_| anyhow!("cannot compile {name}"))??)
-    })
+    on_deep_stack(|| Ok(environment.add_template_owned(name, source)?))
 }
 
-/// The long form of an error in rendering a template.
-pub fn explain(name: &str, error: minijinja::Error) -> anyhow::Error {
-    match error.kind() {
-        minijinja::ErrorKind::OutOfFuel => anyhow!(
+pub fn render(environment: &Environment, name: &str, variables: Value) -> Result<String> {
+    let explain = |error: Error| match error.kind() {
+        ErrorKind::OutOfFuel => anyhow!(
             "{name} takes more than the limit of {FUEL} steps or {} MB; look for a runaway loop or a huge input",
             FUEL * 64 / 1_000_000
         ),
+        // The long form shows the line and its variables.
         _ => anyhow!("{error:#}"),
-    }
+    };
+    on_deep_stack(|| {
+        environment
+            .get_template(name)?
+            .render(variables)
+            .map_err(explain)
+    })
+}
+
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    static THREAD: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+        let builder = ThreadPoolBuilder::new().num_threads(1);
+        builder.stack_size(STACK_MIB << 20).build().ok()
+    });
+    let thread = THREAD.as_ref();
+    thread
+        .context("not enough memory for the thread that renders templates")?
+        .install(work)
 }

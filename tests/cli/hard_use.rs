@@ -144,6 +144,14 @@ fn a_runaway_template_is_an_error_that_names_it() {
             refused(place.path(), &format!("{plan} {flag}"), 1, &format!("{name} {message}"));
         }
     }
+    let nested = "{% set n = namespace(s=[]) %}{% for i in range(100000) %}{% set n.s = [[[[[[[[n.s]]]]]]]] %}{% endfor %}";
+    fs::write(place.path().join("sample.jinja"), nested).unwrap();
+    refused(
+        place.path(),
+        &format!("{plan} --prompts ."),
+        1,
+        "takes more than",
+    );
     // The longest chain that the limit allows.
     fs::write(
         place.path().join("sample.jinja"),
