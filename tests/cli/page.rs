@@ -126,6 +126,7 @@ const $ = (selector) => document.querySelector(selector);
 const until = async (selector) => { while (!$(selector)) await new Promise((done) => setTimeout(done, 5)); return $(selector); };
 const choose = (name, value) => { $("#filter").elements[name].value = value; $("#filter").dispatchEvent(new Event("input")); };
 const seen = [(await until("#episode h3")).textContent, $("#count").textContent, !!$(".tree details"), $("#episode pre").textContent.includes("Plan.")];
+seen.push($(".goals .failed").textContent.startsWith("missed: lamp"));
 choose("kind", "targets left");
 const route = await until("#episode img");
 seen.push($("#count").textContent, route.src.startsWith("data:image/svg"), document.querySelectorAll("dl:not([hidden])").length);
@@ -162,6 +163,7 @@ fn the_page_works_in_a_browser() {
     let seen = serde_json::json!([
         TASK,
         "5 of 5 episodes",
+        true,
         true,
         true,
         "4 of 5 episodes",

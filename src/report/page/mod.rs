@@ -104,9 +104,10 @@ fn pack(row: usize, episodes: Vec<Episode>) -> Result<(Vec<Value>, String)> {
             walk::trees(&episode.events, episode.exec),
             picture::route(episode)?,
         );
-        anyhow::Ok(
-            json!({ "error": episode.error, "mistake": episode.mistake, "events": episode.events, "trees": trees, "route": route }),
-        )
+        anyhow::Ok(json!({
+            "error": episode.error, "mistake": episode.mistake, "goals": episode.goals,
+            "events": episode.events, "trees": trees, "route": route,
+        }))
     };
     Ok((
         episodes.iter().map(summary).collect(),

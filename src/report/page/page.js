@@ -40,6 +40,10 @@ function drawTree(nodes) {
   return make("div", { className: "tree" }, ...roots.map(branch));
 }
 
+function drawGoal({ text, met }) {
+  return make("div", {}, make("span", { className: met ? "taken" : "failed" }, `${met ? "met" : "missed"}: ${text}`));
+}
+
 function drawEvent(event) {
   const line = (className, text) => make("div", {}, make("span", { className }, text));
   const fold = (title, ...parts) => make("details", {}, make("summary", {}, title), ...parts);
@@ -90,7 +94,7 @@ let wanted;
 
 async function show(episode) {
   wanted = episode;
-  const { error, mistake, events, trees, route } = (await unpack(chunks[episode.chunk].textContent))[episode.place];
+  const { error, mistake, goals, events, trees, route } = (await unpack(chunks[episode.chunk].textContent))[episode.place];
   if (wanted !== episode) return;
   const key = ["taken", "failed", "undone"].map((fate) => make("small", { className: fate }, fate));
   const about = `${facts(episode)} · ${episode.steps} steps · ${episode.billed} tokens billed`;
@@ -99,6 +103,7 @@ async function show(episode) {
     make("small", {}, `${episode.id}, repeat ${episode.repeat} · ${about}`),
     error && make("pre", { className: "failed" }, error),
     mistake && make("p", { className: "failed" }, `Wrong, as ${mistake}.`),
+    goals.length > 0 && make("div", { className: "goals" }, make("h4", {}, "Goals"), ...goals.map(drawGoal)),
     route && make("p", {}, make("img", { alt: "The route", src: `data:image/svg+xml,${encodeURIComponent(route)}` })),
     ...trees.flatMap((nodes) => [make("h4", {}, "Action tree ", ...key.map((one) => one.cloneNode(true))), drawTree(nodes)]),
     make("h4", {}, "What happened"),
