@@ -143,7 +143,8 @@ fn a_paired_interval_is_possible_and_claims_no_certainty() {
     // With one more task at 1, the mean and its standard error are both 1/39, and t is 2.024.
     assert_eq!(wins(0, 38).map(|end| (end * 1e3).round()), [-78.0, 78.0]);
     // The sign test has p = 0.125 for four wins, and p = 0.008 for eight.
-    assert!(wins(4, 38)[0] < 0.0 && wins(8, 38)[0] > 0.0);
+    assert_eq!(wins(4, 38).map(|end| (end * 1e3).round()), [-38.0, 238.0]);
+    assert!(wins(8, 38)[0] > 0.0);
     assert_eq!(wins(5, 8)[1], 1.0);
     assert_eq!(interval(Scale::Rate, &[-1.0, 0.5]), Some([-1.0, 1.0]));
     assert_eq!(
