@@ -127,6 +127,7 @@ fn a_line_that_is_no_step_is_refused_with_the_fix() {
 fn a_script_may_have_a_heading_and_comments_but_no_bad_line() {
     let program = "Nap\r\nLie down for a while.\r\n\r\n\r\n[WALK] <bed> (1.7)\r\n# now\r\n[LIE] <bed> (1.7)\r\n";
     assert_eq!(parse_script(program).unwrap().len(), 2);
+    assert_eq!(parse_script(&program.replace('\n', "")).unwrap().len(), 2);
     for (script, message) in [
         ("[Walk] <bed> (1)\n\nLie down", "line 3: a step starts"),
         ("Walk <bed> (1)\n\n[Sleep]", "line 1: a step starts"),

@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let script = text::read(&args.script)?;
+    let script = text::unix_lines(&text::read(&args.script)?);
     let unusable = || format!("cannot use the script {}", args.script.display());
     let lines = parse_script(&script).with_context(unusable)?;
     for line in script

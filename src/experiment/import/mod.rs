@@ -50,6 +50,7 @@ pub struct Imported {
 impl Program {
     /// `text` is a VirtualHome program file: a title, a description, a blank line and the steps.
     fn new(id: &str, scene: &str, text: &str, start: Graph, goals: Vec<GoalFile>) -> Result<Self> {
+        let text = &crate::text::unix_lines(text);
         let mut prose = text
             .lines()
             .take(heading(text))

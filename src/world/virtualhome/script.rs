@@ -8,6 +8,7 @@ use super::{
     Graph, Household, Relation, Simulator, State, edges::Edge, household::Attempt,
     rules::script_verbs,
 };
+use crate::text::unix_lines;
 use crate::world::{Action, Line, Object};
 
 /// Far above any household task.
@@ -30,6 +31,7 @@ pub fn parse_steps(text: &str) -> Result<Vec<Line>> {
 
 fn parse_from(text: &str, first_line: usize) -> Result<Vec<Line>> {
     let verbs = script_verbs();
+    let text = unix_lines(text);
     let lines = text.lines().map(str::trim).zip(1..).skip(first_line);
     let steps = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
     ensure!(
@@ -77,6 +79,7 @@ impl Graph {
 
 /// How many of a script's first lines are its title and description.
 pub fn heading(text: &str) -> usize {
+    let text = unix_lines(text);
     let lines: Vec<_> = text.lines().take(3).map(str::trim).collect();
     let is_prose =
         |line: &&str| !line.starts_with('[') && !line.contains(['<', '>']) && !line.ends_with(']');
