@@ -328,7 +328,9 @@ fn an_absent_thing_is_named_and_nothing_stands_in_for_it() {
 
 #[test]
 fn an_absent_thing_that_the_model_thought_of_gives_way() {
-    let played = play(&[&["pick up crayon", "pick up pen"], &["cup\""], &[" cup"]]);
+    let proposed_twice = play(&[&["pick up beaker"], &["cup\""], &[" cup"]]);
+    assert_eq!(proposed_twice.deeds(), "Grab cup");
+    let played = play(&[&["pick up crayon", "pick up pen"], &["cup\""], &[" chalk"]]);
     assert_eq!(played.outcome(), (Ending::Finished, "Walk pen; Grab pen"));
 }
 

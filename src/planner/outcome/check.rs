@@ -9,7 +9,7 @@ use super::names::Namer;
 use super::phrase::{Phrase, Vocabulary};
 use super::program::{Call, Clause, Meaning, Question};
 use super::verdict::{Attempt, Status, Stop};
-use crate::domain::{Domain, Knowledge, Literal, Solver};
+use crate::domain::{Domain, Knowledge, Literal, Solver, ThingId};
 use crate::planner::brief::Brief;
 use crate::planner::english::{fill, words};
 use crate::planner::{Agent, Solving};
@@ -40,8 +40,19 @@ impl<'a> Checker<'a> {
     /// Fills in the kinds of the clause's nouns. Its branches are checked when they are taken.
     pub fn check(&mut self, clause: &mut Clause, agent: &mut Agent) -> Attempt {
         let mut absent = Vec::new();
-        for phrase in clause.phrases_mut() {
-            self.name(phrase, &mut absent, agent)?;
+        for position in 0..clause.phrases_mut().len() {
+            let suitable = match &clause.meaning {
+                Meaning::Achieve(call) if call.args[position].is_unknown() => {
+                    Some(self.suitable(call, position, &agent.knowledge()?))
+                }
+                _ => None,
+            };
+            self.name(
+                &mut clause.phrases_mut()[position],
+                suitable,
+                &mut absent,
+                agent,
+            )?;
         }
         let lack = |noun| Status::Absent.because(format!("there is no {noun} here"));
         match (&clause.meaning, absent.first()) {
@@ -59,23 +70,55 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// The kinds that a call could take at a position. What is picked up is no cupboard, whatever it is called.
+    fn suitable(&self, call: &Call, position: usize, knowledge: &Knowledge) -> Vec<String> {
+        let solver = Solver::new(&self.domain, knowledge);
+        let examples = knowledge
+            .ids()
+            .unique_by(|&thing| &knowledge[thing].kind)
+            .collect_vec();
+        let fitting = |phrase: &Phrase| {
+            let fits =
+                |&thing: &ThingId| phrase.kinds.is_empty() || phrase.is_of_kind(thing, knowledge);
+            examples.iter().copied().filter(fits).collect_vec()
+        };
+        let mut choices = call.args.iter().map(fitting).collect_vec();
+        let mut suits = |thing: ThingId| {
+            choices[position] = vec![thing];
+            let mut uses = choices.iter().cloned().multi_cartesian_product();
+            uses.any(|things| {
+                solver
+                    .obstacle(&call.function.goal.about(&things))
+                    .is_none()
+            })
+        };
+        let suitable = examples.iter().filter(|&&thing| suits(thing));
+        suitable
+            .map(|&thing| knowledge[thing].kind.clone())
+            .collect()
+    }
+
+    /// Without a list of `suitable` kinds, any may be meant.
     fn name(
         &mut self,
         phrase: &mut Phrase,
+        suitable: Option<Vec<String>>,
         absent: &mut Vec<String>,
         agent: &mut Agent,
     ) -> Result<()> {
-        if phrase.kinds.is_empty() && !phrase.is_anything() {
-            phrase.kinds = self.namer.kinds(phrase, agent)?;
+        if phrase.is_unknown() {
+            let suitable = suitable.filter(|kinds| !kinds.is_empty());
+            let suitable = suitable.unwrap_or_else(|| self.schema.classes().cloned().collect());
+            phrase.kinds = self.namer.kinds(phrase, &suitable, agent)?;
             if phrase.kinds.is_empty() {
                 absent.push(phrase.noun.clone());
             }
         }
         if let Some((_, place)) = &mut phrase.place {
-            self.name(place, absent, agent)?;
+            self.name(place, None, absent, agent)?;
         }
         let mut exceptions = phrase.except.iter_mut();
-        exceptions.try_for_each(|except| self.name(except, absent, agent))
+        exceptions.try_for_each(|except| self.name(except, None, absent, agent))
     }
 
     /// Whether the solver can reach the goal with any things of the kinds that are named.

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::phrase::{Phrase, stems};
-use crate::lm::{Sampling, probabilities};
+use crate::lm::Sampling;
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
 use crate::planner::{Agent, Lever, Solving, any_of};
@@ -24,9 +24,6 @@ const PLURAL_CANDIDATES: usize = 8;
 
 /// Enough for three or four other words.
 const SYNONYM_TOKENS: usize = 12;
-
-/// How sure the model must be. To take the wrong thing is worse than to say that there is none.
-const CONVICTION: f64 = 0.6;
 
 pub struct Namer<'a> {
     brief: Option<Brief<'a>>,
@@ -43,7 +40,12 @@ impl<'a> Namer<'a> {
     }
 
     /// There are none if the world has no such thing.
-    pub fn kinds(&mut self, phrase: &Phrase, agent: &mut Agent) -> Result<Vec<String>> {
+    pub fn kinds(
+        &mut self,
+        phrase: &Phrase,
+        suitable: &[String],
+        agent: &mut Agent,
+    ) -> Result<Vec<String>> {
         let Some(brief) = &self.brief else {
             return Ok(Vec::new());
         };
@@ -55,12 +57,16 @@ impl<'a> Namer<'a> {
         }
         let wanted = if is_plural { usize::MAX } else { 1 };
         // With the world's list before it, the model goes by spelling. Without, it thinks of other words.
-        let listed = from_the_list(brief, noun, is_plural, agent)?;
+        let listed = from_the_list(brief, noun, suitable, is_plural, agent)?;
         let mut kinds = confirm(brief, noun, &listed, wanted, agent)?;
         if kinds.is_empty() {
-            let mut others = by_other_words(brief, noun, agent)?;
-            others.retain(|kind| !listed.contains(kind));
-            kinds = confirm(brief, noun, &others, wanted, agent)?;
+            let others = by_other_words(brief, noun, agent)?.into_iter();
+            let (twice, once): (Vec<_>, Vec<_>) = others.partition(|kind| listed.contains(kind));
+            kinds = confirm(brief, noun, &once, wanted, agent)?;
+            // The model's own idea, such as a hook for keys, need not be the very thing.
+            if kinds.is_empty() && !phrase.is_said_in(&brief.task.name) {
+                kinds.extend(twice.into_iter().take(1));
+            }
         }
         if !kinds.is_empty() {
             let names = kinds.iter().map(|kind| words(kind)).join(", ");
@@ -75,12 +81,12 @@ impl<'a> Namer<'a> {
 fn from_the_list(
     brief: &Brief,
     noun: &str,
+    suitable: &[String],
     is_plural: bool,
     agent: &mut Agent,
 ) -> Result<Vec<String>> {
-    let kinds: HashMap<_, _> = agent
-        .schema()
-        .classes()
+    let kinds: HashMap<_, _> = suitable
+        .iter()
         .map(|kind| (words(kind), kind.clone()))
         .collect();
     let name = any_of(kinds.keys().sorted());
@@ -156,5 +162,5 @@ fn confirm(
 fn is_meant(brief: &Brief, noun: &str, kind: &str, agent: &mut Agent) -> Result<bool> {
     let variables = json!({ "noun": noun, "name": words(kind) });
     let logprobs = brief.score(agent, "same", variables, &[" yes".into(), " no".into()])?;
-    Ok(probabilities(&logprobs)[0] >= CONVICTION)
+    Ok(logprobs[0] > logprobs[1])
 }

@@ -244,6 +244,17 @@ impl Phrase {
         self.kinds.is_empty() && (ANY_ONE.contains(noun) || ANY_SEVERAL.contains(noun))
     }
 
+    /// Whether its noun is none of the world's names, as far as is known.
+    pub fn is_unknown(&self) -> bool {
+        self.kinds.is_empty() && !self.is_anything()
+    }
+
+    /// Whether its noun is in the task's words. Otherwise it is the model's own, as `pretzel` is for "I'm hungry".
+    pub fn is_said_in(&self, task: &str) -> bool {
+        let task = task.to_lowercase();
+        self.noun.split(' ').all(|word| task.contains(word))
+    }
+
     /// Whether only an earlier mention can tell what it stands for.
     pub fn is_pronoun(&self) -> bool {
         self.is_anything()

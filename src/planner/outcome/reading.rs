@@ -155,18 +155,6 @@ fn branches(readings: &[Reading], below: &[usize], depth: usize) -> Vec<Branch> 
     branches
 }
 
-/// Whether the clause's absent things are the model's own idea, as a pretzel is for "I'm hungry".
-fn is_invented(clause: &mut Clause, task: &str) -> bool {
-    let task = task.to_lowercase();
-    let mut absent = clause
-        .phrases_mut()
-        .iter()
-        .filter(|phrase| phrase.kinds.is_empty())
-        .peekable();
-    let is_said = |word: &str| task.contains(word);
-    absent.peek().is_some() && !absent.any(|phrase| phrase.noun.split(' ').all(is_said))
-}
-
 /// Goes down the tree by the heaviest child that can be carried out, and returns the reading at the end.
 fn descend(
     readings: &mut [Reading],
@@ -177,35 +165,43 @@ fn descend(
     let mut below = (0..readings.len()).collect_vec();
     let mut depth = 0;
     loop {
-        let mut branches = branches(readings, &below, depth);
-        let heaviest = branches[0].weight;
-        let mut chosen = 0;
-        for (rank, branch) in branches.iter().enumerate() {
-            let index = branch.readings[0];
+        let branches = branches(readings, &below, depth);
+        let heaviest = &branches[0];
+        if readings[heaviest.readings[0]].clauses.len() == depth {
+            return Ok(heaviest.readings[0]);
+        }
+        let mut chosen = heaviest;
+        for rival in branches
+            .iter()
+            .filter(|branch| branch.weight >= RIVAL * heaviest.weight)
+        {
             // To end a program early is no way around a clause.
-            let Some(clause) = readings[index].clauses.get_mut(depth) else {
-                if rank == 0 {
-                    return Ok(index);
-                }
+            let Some(clause) = readings[rival.readings[0]].clauses.get_mut(depth) else {
                 continue;
             };
-            if branch.weight < RIVAL * heaviest {
-                break;
-            }
             match checker.check(clause, agent) {
-                Ok(()) => {
-                    chosen = rank;
-                    break;
-                }
+                Ok(()) => chosen = rival,
                 Err(Stop::Error(error)) => return Err(error),
-                Err(Stop::Unmet(Status::Impossible, _))
-                    if !matches!(clause.meaning, Meaning::Cannot) => {}
-                Err(Stop::Unmet(Status::Absent, _)) if is_invented(clause, task) => {}
-                // Another thing must not stand in for an absent one, nor another deed for one that no function does.
-                Err(_) => break,
+                Err(Stop::Unmet(status, _)) if gives_way(clause, status, task) => continue,
+                Err(_) => {}
             }
+            break;
         }
-        below = branches.swap_remove(chosen).readings;
+        below = chosen.readings.clone();
         depth += 1;
     }
+}
+
+/// Whether a clause that cannot be carried out may be a misreading. Another thing must not stand in for an absent one
+/// that the task names, nor another deed for one that no function does.
+fn gives_way(clause: &mut Clause, status: Status, task: &str) -> bool {
+    if status == Status::Impossible {
+        return clause.meaning != Meaning::Cannot;
+    }
+    let absent = clause
+        .phrases_mut()
+        .iter()
+        .filter(|phrase| phrase.is_unknown())
+        .collect_vec();
+    !absent.is_empty() && !absent.iter().any(|phrase| phrase.is_said_in(task))
 }

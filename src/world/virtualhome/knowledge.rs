@@ -107,7 +107,9 @@ fn is_shelf(house: &Simulator, x: Ix) -> bool {
 /// Furniture that is there only to have things set down on it.
 pub(super) fn is_table(house: &Simulator, x: Ix) -> bool {
     use Property::*;
-    let other_uses = [Grabbable, Sittable, Lieable, Recipient, HasSwitch, HasPlug];
+    let other_uses = [
+        Grabbable, Sittable, Lieable, Recipient, CanOpen, HasSwitch, HasPlug,
+    ];
     let has_other_use = other_uses.iter().any(|&property| house.has(x, property));
     house.has(x, Surfaces)
         && !has_other_use
