@@ -27,6 +27,9 @@ pub struct Domain {
     pub states: BTreeMap<String, Pattern>,
     /// The predicates that pick a thing out by another, by their prepositions, as in `lamp on desk`.
     pub prepositions: BTreeMap<String, String>,
+    /// Kinds of things that such worlds tell apart, whether or not this one has them.
+    #[serde(default)]
+    pub kinds: Vec<String>,
     /// What people call the whole world. To be in it says nothing of a thing.
     #[serde(default)]
     pub names: Vec<String>,

@@ -42,6 +42,7 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "goals.jinja",
     "noun.jinja",
     "same.jinja",
+    "member.jinja",
     "synonyms.jinja",
     "whereabouts.jinja",
     "required.jinja",

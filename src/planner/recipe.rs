@@ -250,7 +250,7 @@ impl Recipe {
     /// The templates whose starts are the same in every episode.
     pub fn openings(self) -> Vec<&'static str> {
         let count = if matches!(self, Self::Outcome(_)) {
-            3
+            4
         } else {
             1
         };
@@ -264,6 +264,7 @@ impl Recipe {
             Self::Outcome(_) => vec![
                 "goals.jinja",
                 "same.jinja",
+                "member.jinja",
                 "synonyms.jinja",
                 "programs.txt",
                 "own-programs.txt",

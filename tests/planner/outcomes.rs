@@ -300,6 +300,9 @@ fn a_later_task_refers_to_the_last_and_knows_what_was_seen() {
 fn the_model_says_what_a_noun_means() {
     let meant = play(&[&["pick up biro"], &["pen\""]]);
     assert_eq!(meant.outcome(), (Ending::Finished, "Walk pen; Grab pen"));
+    // The scripted model is 73% sure, which is too little for a kind that houses know as another.
+    let pencil = play(&[&["pick up pencil"], &["pen\""], &[" crayon"]]);
+    assert_eq!(pencil.statuses(), [Status::Absent]);
     let by_synonym = play(&[&["pick up biro"], &["cup\""], &[" ballpoint, pen"]]);
     assert_eq!(by_synonym.deeds(), "Grab pen");
     let several = play(&[&["turn off all appliance in kitchen"], &["oven, light\""]]);

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::phrase::{Phrase, stems};
-use crate::lm::Sampling;
+use crate::lm::{Sampling, probabilities};
 use crate::planner::brief::Brief;
 use crate::planner::english::words;
 use crate::planner::{Agent, Lever, Solving, any_of};
@@ -24,6 +24,12 @@ const PLURAL_CANDIDATES: usize = 8;
 
 /// Enough for three or four other words.
 const SYNONYM_TOKENS: usize = 12;
+
+/// How likely the model must find a yes. A noun that such worlds know as a kind of its own, as they know `laptop` beside
+/// `computer`, is seldom another word for something else.
+const CONVICTION: f64 = 0.3;
+const CONVICTION_FOR_A_PLURAL: f64 = 0.56;
+const CONVICTION_FOR_ANOTHER_KIND: f64 = 0.85;
 
 pub struct Namer<'a> {
     brief: Option<Brief<'a>>,
@@ -55,14 +61,13 @@ impl<'a> Namer<'a> {
         if let Some(kinds) = self.kinds.get(&key) {
             return Ok(kinds.clone());
         }
-        let wanted = if is_plural { usize::MAX } else { 1 };
         // With the world's list before it, the model goes by spelling. Without, it thinks of other words.
         let listed = from_the_list(brief, noun, suitable, is_plural, agent)?;
-        let mut kinds = confirm(brief, noun, &listed, wanted, agent)?;
+        let mut kinds = confirm(brief, phrase, &listed, agent)?;
         if kinds.is_empty() {
             let others = by_other_words(brief, noun, agent)?.into_iter();
             let (twice, once): (Vec<_>, Vec<_>) = others.partition(|kind| listed.contains(kind));
-            kinds = confirm(brief, noun, &once, wanted, agent)?;
+            kinds = confirm(brief, phrase, &once, agent)?;
             // The model's own idea, such as a hook for keys, need not be the very thing.
             if kinds.is_empty() && !phrase.is_said_in(&brief.task.name) {
                 kinds.extend(twice.into_iter().take(1));
@@ -142,25 +147,34 @@ fn goes_by(kind: &str, word: &str) -> bool {
         .any(|head| name.ends_with(&format!(" {head}")))
 }
 
-/// The first of the candidates that are meant, up to `wanted`.
+/// The candidates that are meant: all of them for several things, and the first for one.
 fn confirm(
     brief: &Brief,
-    noun: &str,
+    phrase: &Phrase,
     candidates: &[String],
-    wanted: usize,
     agent: &mut Agent,
 ) -> Result<Vec<String>> {
     let mut kinds = Vec::new();
     for kind in candidates {
-        if kinds.len() < wanted && (goes_by(kind, noun) || is_meant(brief, noun, kind, agent)?) {
+        let is_wanted = kinds.is_empty() || phrase.count.limit() > 1;
+        if is_wanted && (goes_by(kind, &phrase.noun) || is_meant(brief, phrase, kind, agent)?) {
             kinds.push(kind.clone());
         }
     }
     Ok(kinds)
 }
 
-fn is_meant(brief: &Brief, noun: &str, kind: &str, agent: &mut Agent) -> Result<bool> {
-    let variables = json!({ "noun": noun, "name": words(kind) });
-    let logprobs = brief.score(agent, "same", variables, &[" yes".into(), " no".into()])?;
-    Ok(logprobs[0] > logprobs[1])
+fn is_meant(brief: &Brief, phrase: &Phrase, kind: &str, agent: &mut Agent) -> Result<bool> {
+    let domain = agent.described()?.domain();
+    let is_a_kind = domain.kinds.iter().any(|kind| words(kind) == phrase.noun);
+    let (template, conviction) = if phrase.count.limit() > 1 {
+        ("member", CONVICTION_FOR_A_PLURAL)
+    } else if is_a_kind {
+        ("same", CONVICTION_FOR_ANOTHER_KIND)
+    } else {
+        ("same", CONVICTION)
+    };
+    let variables = json!({ "noun": phrase.noun, "name": words(kind) });
+    let logprobs = brief.score(agent, template, variables, &[" yes".into(), " no".into()])?;
+    Ok(probabilities(&logprobs)[0] >= conviction)
 }

@@ -87,6 +87,10 @@ static BUILT_IN: LazyLock<Classes> = LazyLock::new(|| {
 });
 
 impl Classes {
+    pub(super) fn built_in_names() -> Vec<String> {
+        BUILT_IN.0.keys().cloned().collect()
+    }
+
     pub fn declare(table: &BTreeMap<String, String>) -> Result<Self> {
         let mut classes = BTreeMap::new();
         for (class, words) in table {

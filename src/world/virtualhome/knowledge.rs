@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
 
-use super::classes::Property;
+use super::classes::{Classes, Property};
 use super::fault::Fault;
 use super::rules::Rule;
 use super::{Household, Ix, Relation, Simulator, State};
@@ -15,7 +15,12 @@ use crate::domain::{Acquaintance, Domain, Fact, Knowledge, Lookout, Thing, Thing
 use crate::world::{Action, Described, Object};
 
 static DOMAIN: LazyLock<Arc<Domain>> = LazyLock::new(|| {
-    Arc::new(toml::from_str(include_str!("domain.toml")).expect("the household domain is valid"))
+    let domain =
+        toml::from_str(include_str!("domain.toml")).expect("the household domain is valid");
+    Arc::new(Domain {
+        kinds: Classes::built_in_names(),
+        ..domain
+    })
 });
 
 type Test = fn(&Simulator, Ix) -> bool;
