@@ -20,7 +20,7 @@ use crate::planner::{Agent, Child, Event};
 const RIVAL: f64 = 1.0 / 3.0;
 
 /// Below this probability for each of its clauses, on average, a reading is a guess.
-const GUESS: f64 = 0.02;
+const GUESS: f64 = 0.01;
 
 /// A program longer than this many tokens and three for each of the task's is a model going round in circles. All
 /// the other samples would have to wait for it.
@@ -72,7 +72,12 @@ pub(super) fn read(
         outcomes: readings.iter().map(child).collect(),
         chosen: vec![chosen],
     });
-    Ok(Some(readings.swap_remove(chosen)))
+    let mut reading = readings[chosen].clone();
+    let wordings = readings
+        .iter()
+        .filter(|other| other.clauses == reading.clauses);
+    reading.probability = wordings.map(|other| other.probability).sum();
+    Ok(Some(reading))
 }
 
 /// The distinct programs, the likeliest first.
