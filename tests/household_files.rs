@@ -403,3 +403,13 @@ fn unreadable_text_names_the_file_and_the_cause() {
         "notes.txt is not the expected JSON: EOF",
     );
 }
+
+#[test]
+fn every_covers_the_objects_that_fit_at_the_start() {
+    let suite = by_class("goals = ['every cup on table']").unwrap();
+    let both = carry(3, "PutBack") + &carry(4, "PutBack");
+    assert_eq!(score(&suite, &carry(3, "PutBack")), (false, false, 0.5));
+    assert_eq!(score(&suite, &both), (true, true, 1.0));
+    let third_taken = format!("{both} [Walk] <cup> (5); [Grab] <cup> (5)");
+    assert_eq!(score(&suite, &third_taken), (false, false, 2.0 / 3.0));
+}

@@ -348,3 +348,24 @@ fn a_run_records_only_the_rules_that_bear_on_its_scores() {
         assert_eq!(recorded, keys);
     }
 }
+
+#[test]
+fn what_fits_every_at_the_start_must_be_kept_and_breaks_no_other_rule() {
+    let place = tempfile::tempdir().unwrap();
+    let place = place.path();
+    let house = "start = 'den'\n[rooms]\nden = ['radio', 'light is on']\nhall = ['light']";
+    fs::write(place.join("hut.toml"), house).unwrap();
+    let radio = "[Walk] <radio> (1); [SwitchOn] <radio> (1)";
+    let dark = format!("{radio}; [Walk] <light> (1); [SwitchOff] <light> (1)");
+    let lit = format!("{dark}; [Walk] <hall> (1); [Walk] <light> (2); [SwitchOn] <light> (2)");
+    for (rules, plan, sr) in [
+        ("only = true\nleave = ['light in hall']", &dark, true),
+        ("", &lit, false),
+    ] {
+        let goals = "goals = ['radio is on', 'then every light is off']";
+        let suite = format!("houses = ['hut']\n[[tasks]]\nname = 'Dark'\n{goals}\n{rules}");
+        fs::write(place.join("suite.toml"), suite).unwrap();
+        let episode = play_plan(place, "suite.toml", "dark@hut", plan);
+        assert_eq!([&episode["exec"], &episode["sr"]], [true, sr], "{episode}");
+    }
+}

@@ -129,7 +129,8 @@ impl<'a> Referee<'a> {
         let [current, later @ ..] = &self.conduct.order[self.groups_met..] else {
             return Ok(());
         };
-        if later.iter().any(|group| goal::count_met(group, house) > 0) {
+        let is_begun = |group: &Vec<Goal>| goal::count_met(&goal::to_achieve(group), house) > 0;
+        if later.iter().any(is_begun) {
             return Err("it met the goals in another order".into());
         }
         if goal::count_met(current, house) == current.len() {
@@ -165,7 +166,7 @@ impl<'a> Referee<'a> {
         }
         let mut changes = end.disturbances(&self.start);
         changes.retain(|&change| !self.conduct.is_allowed(change, end));
-        match goal::first_unasked(goals, &changes, end) {
+        match goal::first_unasked(&goal::to_achieve(goals), &changes, end) {
             Some(change) => Err(format!(
                 "it moved or switched the {}, which no goal asks for",
                 end.class_of(change.subject())

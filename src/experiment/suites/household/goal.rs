@@ -124,7 +124,7 @@ impl Goal {
     /// Whether it can be met with none of these things changed.
     pub fn can_spare(&self, things: &[u32]) -> bool {
         let is_spared = |fact: &Fact| !things.contains(&fact.subject());
-        self.strict.iter().any(is_spared)
+        self.held_at_start || self.strict.iter().any(is_spared)
     }
 
     /// The goals that a line such as `2 cup on table or 2 cup on desk` stands for: one for each object it needs.
@@ -150,31 +150,17 @@ impl Goal {
             !objects.is_empty(),
             "no such object is at that place; add one under `given`"
         );
-        // An object that is already as the goal wants it earns nothing.
-        objects.retain(|facts| !facts.iter().any(|fact| fact.holds(start)));
+        let fits = |facts: &Vec<Fact>| facts.iter().any(|fact| fact.holds(start));
         ensure!(
-            !objects.is_empty(),
+            !objects.iter().all(fits),
             "it already holds at the start; change that under `given`"
         );
-        let goal = |mut strict: Vec<Fact>| {
-            strict.retain(|fact| fact.is_attainable(start));
-            ensure!(
-                !strict.is_empty(),
-                "no action can bring that about; check the classes' properties and states"
-            );
-            let loose = strict
-                .iter()
-                .filter_map(|&fact| on_for_in(fact))
-                .filter(|fact| !fact.holds(start));
-            Ok(Self {
-                lenient: strict.iter().copied().chain(loose).collect(),
-                strict,
-                ..Self::default()
-            })
-        };
+        let goal = |facts| Self::any_of(facts, start);
         let goals = match count {
             Count::Every => objects.into_iter().map(goal).collect::<Result<_>>()?,
             Count::Some(count) => {
+                // A number counts the objects that change.
+                objects.retain(|facts| !fits(facts));
                 let found = objects.len();
                 ensure!(
                     found >= count,
@@ -184,6 +170,27 @@ impl Goal {
             }
         };
         Ok(named(goals, text.trim()))
+    }
+
+    /// A goal that each of these facts meets, as far as they can be true.
+    fn any_of(mut strict: Vec<Fact>, start: &Simulator) -> Result<Self> {
+        strict.retain(|fact| fact.holds(start) || fact.is_attainable(start));
+        ensure!(
+            !strict.is_empty(),
+            "no action can bring that about; check the classes' properties and states"
+        );
+        // A planner that is shown the goals gets the first, and should not be sent to move what is in its place.
+        strict.sort_by_key(|fact| !fact.holds(start));
+        let loose = strict
+            .iter()
+            .filter_map(|&fact| on_for_in(fact))
+            .filter(|fact| !fact.holds(start));
+        Ok(Self {
+            held_at_start: strict[0].holds(start),
+            lenient: strict.iter().copied().chain(loose).collect(),
+            strict,
+            ..Self::default()
+        })
     }
 }
 
@@ -267,6 +274,12 @@ fn met(goals: &[Goal], house: &Simulator) -> Vec<bool> {
 /// How many of the goals are met strictly.
 pub(super) fn count_met(goals: &[Goal], house: &Simulator) -> usize {
     count(&met(goals, house))
+}
+
+/// The goals that did not hold at the start.
+pub(super) fn to_achieve(goals: &[Goal]) -> Vec<Goal> {
+    let unmet = goals.iter().filter(|goal| !goal.held_at_start);
+    unmet.cloned().collect()
 }
 
 /// The first change for which no goal is left, where each goal accounts for one change.
