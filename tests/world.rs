@@ -426,3 +426,29 @@ fn each_candidate_action_is_observed_as_it_would_be_bound() {
         "{said}"
     );
 }
+
+#[test]
+fn nothing_that_is_commented_out_is_read() {
+    for script in [
+        "[Walk] <radio> (1)\n2. # [SwitchOn] <lamp> (1)",
+        "[Walk] <radio> (1)\n- #[Sleep]",
+        "[Walk] <radio> (1) # not <lamp> (1)",
+        "[Walk] <radio> (1) [3].",
+    ] {
+        let lines = parse_script(script).unwrap();
+        let steps: Vec<_> = lines.iter().map(Line::to_string).collect();
+        assert_eq!(steps, ["[Walk] <radio> (1)"], "{script}");
+    }
+    for mark in ["//", ";", "~~", "--", "%", "/*", "<!--"] {
+        for script in [
+            format!("{mark} [SwitchOn] <lamp> (1)"),
+            format!("2. {mark}[SwitchOn] <lamp> (1)"),
+            format!("[PutBack] <apple> (1) {mark} <bed> (1)"),
+        ] {
+            assert!(parse_script(&script).is_err(), "{script}");
+        }
+    }
+    assert!(parse_script("[PutBack] <apple> (1) # <bed> (1)").is_err());
+    let named = parse_script("[Walk] <room_#2> (1) # far").unwrap();
+    assert_eq!(named[0].action.args[0].class, "room_#2");
+}

@@ -60,7 +60,7 @@ impl Line {
     }
 
     fn salvage(line: &str, verbs: &[Verb]) -> Result<(Self, Option<String>), ParseError> {
-        let (word, rest) = split_verb(line)?;
+        let (word, rest) = split_verb(without_remark(line))?;
         let verb = verbs
             .iter()
             .find(|verb| letters(&verb.name).eq(letters(word)))
@@ -74,7 +74,7 @@ impl Line {
                     ),
                 })
             })?;
-        let (objects, other_text) = split_objects(rest)?;
+        let (objects, stray) = split_objects(rest)?;
         let (args, node_ids): (Vec<_>, _) = objects.into_iter().unzip();
         if args.len() != verb.arity {
             let (name, arity, form) = (&verb.name, verb.arity, " <name> (1)".repeat(verb.arity));
@@ -88,7 +88,7 @@ impl Line {
             verb: verb.name.clone(),
             args,
         };
-        Ok((Self { action, node_ids }, stray_words(&other_text)))
+        Ok((Self { action, node_ids }, stray))
     }
 
     /// Each object, with its node id if it has one.
@@ -137,24 +137,50 @@ pub fn without_node_ids(step: &str) -> String {
         .join("<")
 }
 
+/// A line up to its remark, which starts at a `#` that is no part of a name. Of `2. # later`, nothing is left.
+pub fn without_remark(line: &str) -> &str {
+    let mut is_in_name = false;
+    for (at, c) in line.char_indices() {
+        match c {
+            '<' | '>' => is_in_name = c == '<',
+            '#' if is_in_name => {}
+            '#' if character_after_marker(&line[..at]).is_some() => return "",
+            '#' => return &line[..at],
+            _ => {}
+        }
+    }
+    line
+}
+
 /// The verb and what follows it. Only a list marker and an agent's tag may come before.
 fn split_verb(line: &str) -> Result<(&str, &str), ParseError> {
     let no_verb = || {
         ParseError::Verb("a step starts with a verb in brackets, as in [Walk] <table> (1)".into())
     };
     let (before, rest) = line.split_once('[').ok_or_else(no_verb)?;
-    let before: String = letters(before).collect();
-    let (marker, character) = before.split_once("char").unwrap_or((&before, ""));
-    let is_digit = |c: char| c.is_ascii_digit();
-    if !matches!(marker.trim_matches(is_digit), "" | "step") || !character.chars().all(is_digit) {
-        return Err(no_verb());
-    }
+    let character = character_after_marker(before).ok_or_else(no_verb)?;
     if character.chars().any(|digit| digit != '0') {
         return Err(ParseError::Verb(format!(
             "the step is for <char{character}>, but there is only one character, <char0>"
         )));
     }
     rest.split_once(']').ok_or_else(no_verb)
+}
+
+/// If the text is only a list marker and an agent's tag, each of which may be absent: the digits of that tag.
+fn character_after_marker(text: &str) -> Option<String> {
+    let words: String = letters(text).collect();
+    let (marker, character) = words.split_once("char").unwrap_or((&words, ""));
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_marker = matches!(marker.trim_matches(is_digit), "" | "step");
+    (is_marker && character.chars().all(is_digit) && !may_strike_out(text))
+        .then(|| character.into())
+}
+
+/// Whether it has signs beyond those of lists and quotations. Any other may be some language's mark of a comment.
+fn may_strike_out(text: &str) -> bool {
+    let is_layout = |c: char| c.is_whitespace() || ".,:()<>-–*•+`'\"".contains(c);
+    text.contains("--") || text.contains(|c: char| !c.is_alphanumeric() && !is_layout(c))
 }
 
 fn letters(word: &str) -> impl Iterator<Item = char> {
@@ -166,21 +192,24 @@ fn letters(word: &str) -> impl Iterator<Item = char> {
 /// An object, and the node id after its dot.
 type Named = (Object, Option<u32>);
 
-/// The objects in what follows a verb, and all its other text.
-fn split_objects(text: &str) -> Result<(Vec<Named>, String), ParseError> {
+/// The objects in what follows a verb, and its other text if that may mean something.
+fn split_objects(text: &str) -> Result<(Vec<Named>, Option<String>), ParseError> {
     let mut pieces = text.split('<');
     let mut other_text = pieces.next().unwrap_or_default().to_owned();
     let mut objects = Vec::new();
+    let mut is_struck_out = false;
     for piece in pieces {
         match split_object(piece) {
             Some((class, digits, rest)) => {
+                is_struck_out |= may_strike_out(&other_text);
                 objects.push(object(class, digits)?);
                 other_text += rest;
             }
             None => other_text += &format!("<{piece}"),
         }
     }
-    Ok((objects, other_text))
+    let is_stray = is_struck_out || has_words(&other_text);
+    Ok((objects, is_stray.then(|| other_text.trim().into())))
 }
 
 /// The class, the text in parentheses and the rest of `name> (1) ...`.
@@ -207,14 +236,14 @@ fn object(class: String, digits: &str) -> Result<Named, ParseError> {
     Ok((Object { class, number }, id))
 }
 
-/// The text, unless it is only punctuation, VirtualHome's line number `[3]` or a remark after `#`.
-fn stray_words(text: &str) -> Option<String> {
-    let text = text.split('#').next().unwrap_or_default().trim();
+/// Whether the text is more than punctuation and VirtualHome's line number, such as `[3]`.
+fn has_words(text: &str) -> bool {
+    let text = text.trim_matches(|c: char| !c.is_alphanumeric() && !"[]".contains(c));
     let bracketed = text
         .strip_prefix('[')
         .and_then(|rest| rest.strip_suffix(']'));
     let is_line_number = bracketed.is_some_and(|number| number.parse::<u32>().is_ok());
-    (text.contains(char::is_alphanumeric) && !is_line_number).then(|| text.into())
+    text.contains(char::is_alphanumeric) && !is_line_number
 }
 
 impl fmt::Display for Action {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use crate::domain::{Domain, Knowledge, ThingId};
 
-pub use action::{Action, Line, Object, ParseError, class_name, without_node_ids};
+pub use action::{Action, Line, Object, ParseError, class_name, without_node_ids, without_remark};
 pub use measures::{Measures, Split};
 pub use menu::{Entry, Menu};
 

@@ -212,3 +212,16 @@ fn no_words_of_a_plan_are_dropped() {
         "line 1: \"; [StandUp]\" is no part",
     );
 }
+
+#[test]
+fn a_dotted_number_does_not_turn_node_ids_into_labels() {
+    let place = study();
+    let place = place.path();
+    let script =
+        "[Walk] <desk> (1.3)\n[Walk] <desk> (1)\n[Walk] <lamp> (7)\n[SwitchOff] <lamp> (7)";
+    assert_eq!(replay(place, script), [true; 4]);
+    let mixed = format!("{script}\n[Walk] <shelf> (1)");
+    fs::write(place.join("mixed.txt"), mixed).unwrap();
+    let line = "replay mixed.txt --scene study.toml";
+    refused(place, line, 1, "<lamp> (7) looks like a node id");
+}

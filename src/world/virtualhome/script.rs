@@ -1,5 +1,7 @@
 //! Scripts, and the record of what each of their steps did.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Serialize;
@@ -9,7 +11,7 @@ use super::{
     rules::script_verbs,
 };
 use crate::text::unix_lines;
-use crate::world::{Action, Line, Object};
+use crate::world::{Action, Line, Object, without_remark};
 
 /// Far above any household task.
 const MAX_STEPS: usize = 100_000;
@@ -24,7 +26,7 @@ pub fn parse_script(text: &str) -> Result<Vec<Line>> {
     Ok(steps)
 }
 
-/// Reads one step a line. Only blank lines and lines that start with `#` are passed over.
+/// Reads one step a line. Only blank lines and remarks after `#` are passed over.
 pub fn parse_steps(text: &str) -> Result<Vec<Line>> {
     parse_from(text, 0)
 }
@@ -32,8 +34,8 @@ pub fn parse_steps(text: &str) -> Result<Vec<Line>> {
 fn parse_from(text: &str, first_line: usize) -> Result<Vec<Line>> {
     let verbs = script_verbs();
     let text = unix_lines(text);
-    let lines = text.lines().map(str::trim).zip(1..).skip(first_line);
-    let steps = lines.filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let lines = text.lines().map(without_remark).zip(1..).skip(first_line);
+    let steps = lines.filter(|(line, _)| !line.trim().is_empty());
     ensure!(
         steps.clone().nth(MAX_STEPS).is_none(),
         "there are more steps than the limit of {MAX_STEPS}"
@@ -44,28 +46,36 @@ fn parse_from(text: &str, first_line: usize) -> Result<Vec<Line>> {
 }
 
 impl Graph {
-    /// Reads a script's numbers as node ids if each is the id of such a thing, and they do not just count from 1.
+    /// Reads a script's bare numbers as node ids if each is the id of such a thing, and they do not just count from 1.
     /// It is an error if only some are, and that leaves in doubt which thing is meant.
+    /// A number that comes before a dot anywhere in the script is a label.
     pub fn recognise_ids(&self, lines: Vec<Line>) -> Result<Vec<Line>> {
-        if lines
-            .iter()
-            .flat_map(Line::objects)
-            .any(|(_, id)| id.is_some())
-        {
-            return Ok(lines);
-        }
-        let objects = lines.iter().flat_map(|line| &line.action.args);
-        let objects = objects.unique().collect_vec();
+        let named = || lines.iter().flat_map(Line::objects);
+        let dotted = named().filter(|(_, id)| id.is_some());
+        let dotted: HashSet<_> = dotted.map(|(object, _)| object).collect();
+        let mut objects = named().map(|(object, _)| object).unique().collect_vec();
         let labels = objects.iter().counts_by(|object| &object.class);
+        objects.retain(|object| !dotted.contains(object));
         let is_id = |object: &&Object| self.ids_of(&object.class).contains(&object.number);
         let (ids, others): (Vec<_>, Vec<_>) = objects.iter().copied().partition(is_id);
         let mut plain_ids = ids
             .iter()
             .filter(|id| id.number as usize > labels[&id.class]);
         let Some(other) = others.first() else {
-            let is_by_id = plain_ids.next().is_some();
-            let read = |line: Line| if is_by_id { line.by_id() } else { line };
-            return Ok(lines.into_iter().map(read).collect());
+            if plain_ids.next().is_none() {
+                return Ok(lines);
+            }
+            let read = |line: &Line| {
+                let id = |(object, id): (&Object, Option<u32>)| {
+                    let is_bare = !dotted.contains(object);
+                    id.or(is_bare.then_some(object.number))
+                };
+                Line {
+                    action: line.action.clone(),
+                    node_ids: line.objects().map(id).collect(),
+                }
+            };
+            return Ok(lines.iter().map(read).collect());
         };
         if let Some(id) = plain_ids.find(|id| self.ids_of(&id.class).count() > 1) {
             bail!(
