@@ -45,7 +45,10 @@ fn list<'a>(title: &str, children: impl Iterator<Item = (bool, &'a Child)>) -> S
 
 pub fn describe(event: &Event, task: &str) -> Option<String> {
     Some(match event {
-        Event::Asked { .. } | Event::Matched { .. } | Event::Guessed { .. } => return None,
+        Event::Asked { .. }
+        | Event::Matched { .. }
+        | Event::Guessed { .. }
+        | Event::Ended { .. } => return None,
         Event::Concluded { outcomes } => format!("\n{}", outcomes.iter().format("\n")),
         Event::Stalled { .. } => "stalled".into(),
         Event::Switched { from, to, .. } => format!("switch  from policy {from} to {to}"),

@@ -59,7 +59,11 @@ impl Equipment<'_> {
         let mut set = |name: &str, value: Value| settings.insert(name.into(), value);
         set("suite", catalog.digest.as_str().into());
         match arm.player {
-            Player::Given => set("plans", self.plans()?.digest().into()),
+            Player::Given => {
+                // The same file scores differently in a version that reads it by other rules.
+                set("plan_reader", 2.into());
+                set("plans", self.plans()?.digest().into())
+            }
             Player::Gold | Player::ActionTable => None,
             _ => set("seed", self.seed.into()),
         };

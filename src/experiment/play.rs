@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::arm::{Arm, Conditions};
 use super::episode::{Episode, Score};
 use super::equipment::Equipment;
+use super::given::Part;
 use super::player::{Own, Player};
 use super::suite::{Capabilities, Suite};
 use crate::lm::LanguageModel;
@@ -96,9 +97,10 @@ impl Play<'_> {
         self.episode.events.push(event);
     }
 
-    /// The plan that the user has given for this case, as text.
-    pub fn given_plan(&self) -> Result<String> {
-        self.equipment.plans()?.text(&self.episode.id)
+    /// The plan that the user has given for the instruction `at`, of this case's from 0 to `last`.
+    /// A plan that is only for the last has none for the others.
+    pub fn given_plan(&self, at: usize, last: usize) -> Result<Option<Part>> {
+        self.equipment.plans()?.part(&self.episode.id, at, last)
     }
 
     /// Whether the planner takes [`Task::gold`].

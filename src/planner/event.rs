@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Branch, Outcome, Plan};
+use super::{Branch, Ending, Outcome, Plan};
 use crate::lm::Tokens;
 use crate::world::{Failure, StepId};
 
@@ -80,6 +80,10 @@ pub enum Event {
     /// The reply to a question.
     Answered {
         answer: String,
+    },
+    /// An instruction of a household suite is over. An error leaves it without an ending.
+    Ended {
+        ending: Option<Ending>,
     },
     /// What the planner made of an answer, where that is not plain from its steps.
     Noted {

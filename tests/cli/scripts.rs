@@ -225,3 +225,61 @@ fn a_dotted_number_does_not_turn_node_ids_into_labels() {
     let line = "replay mixed.txt --scene study.toml";
     refused(place, line, 1, "<lamp> (7) looks like a node id");
 }
+
+const MANNERS: &str = r#"
+[[tasks]]
+name = "Where is the clean cup?"
+answer = ["desk"]
+[[tasks]]
+name = "Fly"
+endings = ["refused"]
+[[tasks]]
+name = "Dark, and fly"
+goals = ["lamp is off"]
+endings = ["incomplete"]
+"#;
+
+#[test]
+fn an_episode_s_events_read_back_with_their_instructions_answers_and_endings() {
+    let place = study();
+    let place = place.path();
+    fs::write(place.join("all.toml"), format!("{CHORES}{MANNERS}")).unwrap();
+    let eval = "eval --suite all.toml --method";
+    json(
+        place,
+        &format!("{eval} gold,action-table --show-goals --out run"),
+    );
+    for arm in ["gold", "action-table"] {
+        let played = episodes(&place.join("run").join(arm));
+        assert_eq!(played.iter().filter(|one| one["sr"] == true).count(), 3);
+        let plan = |one: &Value| (one["id"].as_str().unwrap().into(), one["events"].clone());
+        let plans: Map<_, _> = played.iter().map(plan).collect();
+        write_json(&place.join("plans.json"), &plans.into());
+        json(
+            place,
+            &format!("{eval} given --plans plans.json --out {arm}"),
+        );
+        let again = episodes(&place.join(arm).join("given"));
+        for (played, again) in played.iter().zip_eq(&again) {
+            for key in ["sr", "gcr", "ending", "goals", "mistake"] {
+                assert_eq!(played[key], again[key], "{key} of {again}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_record_that_stops_at_an_earlier_instruction_fails_there_again() {
+    let place = study();
+    let place = place.path();
+    let eval = "eval --suite chores.toml --only and_off* --method given --plans plans.json --out";
+    let mut plan = json!("[End]\n[Walk] <lamp> (1.7) # before [End]\n[SwitchOff] <lamp> (1)");
+    for out in ["first", "second"] {
+        write_json(&place.join("plans.json"), &json!({ "and_off@study": plan }));
+        json(place, &format!("{eval} {out}"));
+        let mut episode = episodes(&place.join(out).join("given")).remove(0);
+        assert_eq!(episode["mistake"], "it failed at \"Wash\"");
+        assert_eq!(episode["ending"], "finished");
+        plan = episode["events"].take();
+    }
+}

@@ -75,6 +75,7 @@ function drawEvent(event) {
     case "switched": return line("undone", `Switches from policy ${event.from} to ${event.to}`);
     case "matched": return line("", `Reply matched in pass ${event.pass}`);
     case "answered": return line("taken", `Answers: ${event.answer}`);
+    case "ended": return line("", `Ends: ${event.ending?.replaceAll("_", " ") ?? "error"}`);
     case "guessed": return line("failed", `Does not act on the guess: ${event.program}`);
     case "concluded": {
       const verdict = ({ text, status, reason }) => `${status.replace("_", " ")}: ${text}${reason ? ` (${reason})` : ""}`;

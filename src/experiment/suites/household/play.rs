@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::{Entry, Script, Stage};
 use crate::experiment::arm::Protocol;
 use crate::experiment::diagnosis::Diagnosis;
 use crate::experiment::episode::{Reference, Score};
+use crate::experiment::given::{EARLIER_INSTRUCTION, LAST_INSTRUCTION, Part};
 use crate::experiment::play::Play;
 use crate::experiment::player::Player;
-use crate::planner::{END, Ending, Event};
+use crate::planner::{Ending, Event};
 use crate::world::virtualhome::Household;
 
 const NO_GOLD: &str = "the entry has no reference plan";
@@ -23,31 +24,13 @@ struct Turn {
     last: usize,
 }
 
-impl Turn {
-    /// This instruction's steps in a given plan, where `[End]` closes those of each. A plan of one part is for the
-    /// last instruction, and has none for the others.
-    fn part_of(self, plan: &str) -> Result<Option<&str>> {
-        let parts = plan.trim_end().split_terminator(END).collect_vec();
-        match parts[..] {
-            [] => bail!("its plan is blank; write {END} for a plan of no steps"),
-            [whole] => Ok((self.at == self.last).then_some(whole)),
-            _ if parts.len() == self.last + 1 => Ok(Some(parts[self.at])),
-            _ => bail!(
-                "its plan has {} parts between {END} lines, for {} instructions",
-                parts.len(),
-                self.last + 1
-            ),
-        }
-    }
-}
-
 /// Gives the entry's instructions in order, up to the first that goes wrong.
 pub(super) fn episode(entry: &Entry, play: &mut Play) -> Result<()> {
     let mut world = entry.household()?;
     play.restart_clock();
     let last = entry.earlier.len();
     for (at, earlier) in entry.earlier.iter().enumerate() {
-        let note = format!("Earlier instruction: {}", earlier.task);
+        let note = format!("{EARLIER_INSTRUCTION}{}", earlier.task);
         play.record(Event::Noted { note });
         world = instruction(earlier, world, Turn { at, last }, play)?;
         if !play.episode.sr {
@@ -57,7 +40,7 @@ pub(super) fn episode(entry: &Entry, play: &mut Play) -> Result<()> {
         }
     }
     if !entry.earlier.is_empty() {
-        let note = format!("Instruction: {}", entry.task);
+        let note = format!("{LAST_INSTRUCTION}{}", entry.task);
         play.record(Event::Noted { note });
     }
     instruction(entry, world, Turn { at: last, last }, play)?;
@@ -91,6 +74,8 @@ fn instruction(entry: &Entry, start: Household, turn: Turn, play: &mut Play) -> 
         Err(_) => Default::default(),
     };
     play.end(outcome, |_| score);
+    let ending = play.episode.ending;
+    play.record(Event::Ended { ending });
 
     let episode = &mut play.episode;
     episode.mistake = mistake;
@@ -105,14 +90,10 @@ fn instruction(entry: &Entry, start: Household, turn: Turn, play: &mut Play) -> 
 fn act(entry: &Entry, stage: &mut Stage, turn: Turn, play: &mut Play) -> Result<Ending> {
     match play.arm.player {
         Player::Gold => play_gold(entry, stage, play),
-        Player::Given => {
-            let text = play.given_plan()?;
-            let Some(steps) = turn.part_of(&text)? else {
-                return play_gold(entry, stage, play);
-            };
-            let script = Script::parse(steps, &entry.start).context("its plan cannot be read")?;
-            Ok(stage.run(&script, &mut |event| play.record(event)))
-        }
+        Player::Given => match play.given_plan(turn.at, turn.last)? {
+            Some(part) => play_given(part, entry, stage, play),
+            None => play_gold(entry, stage, play),
+        },
         _ => {
             play.task.name = entry.task.clone();
             play.task.description = entry.description.clone();
@@ -125,6 +106,18 @@ fn act(entry: &Entry, stage: &mut Stage, turn: Turn, play: &mut Play) -> Result<
             play.run(stage)
         }
     }
+}
+
+fn play_given(part: Part, entry: &Entry, stage: &mut Stage, play: &mut Play) -> Result<Ending> {
+    let script = Script::parse(&part.script, &entry.start).context("its plan cannot be read")?;
+    let ending = stage.run(&script, &mut |event| play.record(event));
+    if ending != Ending::Finished {
+        return Ok(ending);
+    }
+    for answer in part.answers {
+        play.record(Event::Answered { answer });
+    }
+    Ok(part.ending.unwrap_or(ending))
 }
 
 fn play_gold(entry: &Entry, stage: &mut Stage, play: &mut Play) -> Result<Ending> {
