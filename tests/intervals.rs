@@ -21,11 +21,11 @@ fn designs() -> [(&'static str, Vec<usize>); 4] {
 }
 
 /// Over all the designs. An episode shares its cluster's draw with the probability `alike`.
-fn lowest_coverage(
+fn lowest_coverage<T: Copy>(
     name: &str,
     truth: f64,
-    estimate: impl Fn(&[(&str, f64)]) -> Estimate,
-    draw: impl Fn(&mut ChaCha8Rng) -> f64,
+    estimate: impl Fn(&[(&str, T)]) -> Estimate,
+    draw: impl Fn(&mut ChaCha8Rng) -> T,
 ) -> f64 {
     let mut lowest: f64 = 1.0;
     let names: Vec<_> = (0..38).map(|number| number.to_string()).collect();
@@ -58,9 +58,9 @@ fn lowest_coverage(
 fn a_difference_of_rates_is_covered() {
     for (wins, losses) in [(0.03, 0.0), (0.1, 0.0), (0.2, 0.0), (0.6, 0.0), (0.3, 0.2)] {
         let draw = |random: &mut ChaCha8Rng| match random.random::<f64>() {
-            luck if luck < wins => 1.0,
-            luck if luck < wins + losses => -1.0,
-            _ => 0.0,
+            luck if luck < wins => [1.0, 0.0],
+            luck if luck < wins + losses => [0.0, 1.0],
+            _ => [0.0, 0.0],
         };
         let name = format!("{wins} wins less {losses} losses");
         let coverage = lowest_coverage(
@@ -99,7 +99,7 @@ fn a_transport_rate_and_its_difference_are_covered() {
         let name = format!("a transport rate of {chance}");
         let coverage = lowest_coverage(&name, chance, |values| Scale::Share.mean(values), draw);
         assert!(coverage >= LEAST, "{coverage}");
-        let less = |random: &mut ChaCha8Rng| draw(random) - delivered(random, chance / 2.0);
+        let less = |random: &mut ChaCha8Rng| [draw(random), delivered(random, chance / 2.0)];
         let name = format!("{name} less its half");
         let coverage = lowest_coverage(
             &name,
@@ -111,15 +111,76 @@ fn a_transport_rate_and_its_difference_are_covered() {
     }
 }
 
+/// Checks the mean of a figure, and its difference from another that is drawn on its own. Each comes with its true mean.
+fn assert_covered(
+    name: &str,
+    scale: Scale,
+    (truth, draw): (f64, impl Fn(&mut ChaCha8Rng) -> f64),
+    (other_truth, other): (f64, impl Fn(&mut ChaCha8Rng) -> f64),
+) {
+    let coverage = lowest_coverage(name, truth, |values| scale.mean(values), &draw);
+    assert!(coverage >= LEAST, "{coverage}");
+    let coverage = lowest_coverage(
+        &format!("{name} less another"),
+        truth - other_truth,
+        |pairs| scale.difference(pairs),
+        |random| [draw(random), other(random)],
+    );
+    assert!(coverage >= LEAST, "{coverage}");
+}
+
+/// Values close to `usual`, of which one in ten is `rare` instead, and their mean.
+fn mostly(usual: f64, rare: f64) -> (f64, impl Fn(&mut ChaCha8Rng) -> f64) {
+    let draw = move |random: &mut ChaCha8Rng| {
+        let centre = if random.random_bool(0.1) { rare } else { usual };
+        centre * random.random_range(0.95..1.05)
+    };
+    (0.9 * usual + 0.1 * rare, draw)
+}
+
+#[test]
+fn a_share_that_is_rarely_far_off_is_covered() {
+    assert_covered(
+        "a rare failure",
+        Scale::Share,
+        mostly(0.9, 0.1),
+        mostly(0.9, 0.9),
+    );
+    assert_covered(
+        "a rare success",
+        Scale::Share,
+        mostly(0.1, 0.9),
+        mostly(0.1, 0.1),
+    );
+}
+
 /// No method can hold for every long tail, since a few clusters may not show it at all.
 #[test]
-fn a_skewed_cost_and_its_difference_are_nearly_covered() {
+fn a_skewed_cost_and_its_difference_are_covered() {
     let cost = |random: &mut ChaCha8Rng| -(1.0 - random.random::<f64>()).ln();
-    let mean = |values: &[(&str, f64)]| Scale::Amount.mean(values);
-    assert!(lowest_coverage("an exponential cost", 1.0, mean, cost) >= 0.9);
-    let less = |random: &mut ChaCha8Rng| 2.0 * cost(random) - cost(random);
-    let difference = |values: &[(&str, f64)]| Scale::Amount.difference(values);
-    assert!(lowest_coverage("a difference of costs", 1.0, difference, less) >= LEAST);
+    let half = |random: &mut ChaCha8Rng| cost(random) / 2.0;
+    assert_covered(
+        "an exponential cost",
+        Scale::Amount,
+        (1.0, cost),
+        (0.5, half),
+    );
+    assert_covered(
+        "a runaway cost",
+        Scale::Amount,
+        mostly(1.0, 10.0),
+        mostly(1.0, 1.0),
+    );
+}
+
+#[test]
+fn shares_that_nearly_agree_are_as_uncertain_as_those_that_do() {
+    for last in [0.9, 0.89] {
+        let houses = ["a", "b", "c", "d", "e"].map(|house| (house, 0.9));
+        let values = [&houses[..], &[("f", last)]].concat();
+        let interval = Scale::Share.mean(&values).interval.unwrap();
+        assert_eq!(interval.map(|end| (end * 1e2).round()), [46.0, 95.0]);
+    }
 }
 
 /// The interval of differences that each have a cluster of their own.
@@ -127,10 +188,11 @@ fn interval(scale: Scale, differences: &[f64]) -> Option<[f64; 2]> {
     let names: Vec<_> = (0..differences.len())
         .map(|task| task.to_string())
         .collect();
-    let values = names
-        .iter()
-        .map(String::as_str)
-        .zip(differences.iter().copied());
+    let values = names.iter().map(String::as_str).zip(
+        differences
+            .iter()
+            .map(|&less| [less.max(0.0), -less.min(0.0)]),
+    );
     scale.difference(&values.collect::<Vec<_>>()).interval
 }
 
@@ -151,5 +213,5 @@ fn a_paired_interval_is_possible_and_claims_no_certainty() {
         interval(Scale::Share, &[0.5 - 0.2, 0.4 - 0.1]),
         Some([-1.0, 1.0])
     );
-    assert_eq!(interval(Scale::Amount, &[3.0, 3.0]), None);
+    assert_eq!(interval(Scale::Amount, &[0.0, 0.0]), None);
 }

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use itertools::Itertools;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,17 +98,15 @@ impl Clusters {
 }
 
 impl Estimate {
-    /// For amounts. As [`Self::between`], with the lowest and the highest value as the extremes.
-    pub fn of(values: &[(&str, f64)]) -> Self {
-        let extremes = values.iter().map(|&(_, value)| value).minmax();
-        // Differences of equal size can part in their last digits.
-        let varies = |&(low, high): &(f64, f64)| high - low > 1e-12 * high.abs();
-        match extremes.into_option().filter(varies) {
-            Some((low, high)) => Self::between(values, [low, high]),
-            None => Self {
-                mean: Clusters::new(values).mean(),
-                interval: None,
-            },
+    /// For amounts. As [`Self::between`], with extremes that are moved out to any value beyond them.
+    pub fn reaching(values: &[(&str, f64)], [lowest, highest]: [f64; 2]) -> Self {
+        let seen = || values.iter().map(|&(_, value)| value);
+        let lowest = seen().fold(lowest, f64::min);
+        let highest = seen().fold(highest, f64::max);
+        let estimate = Self::between(values, [lowest, highest]);
+        Self {
+            interval: estimate.interval.filter(|_| lowest < highest),
+            ..estimate
         }
     }
 
@@ -175,10 +172,16 @@ mod tests {
     fn repeats_of_a_task_do_not_narrow_the_interval() {
         // With a second 5, the mean is 3.333, its standard error 0.6667, and t for five degrees of freedom 2.571.
         let once = [("a", 1.0), ("b", 2.0), ("c", 3.0), ("d", 4.0), ("e", 5.0)];
-        assert_eq!(rounded(Estimate::of(&once)), [0.953, 5.047]);
-        assert_eq!(rounded(Estimate::of(&once.repeat(10))), [0.953, 5.047]);
         assert_eq!(
-            Estimate::of(&[("a", 1.0), ("a", 2.0)]),
+            rounded(Estimate::between(&once, [1.0, 5.0])),
+            [0.953, 5.047]
+        );
+        assert_eq!(
+            rounded(Estimate::between(&once.repeat(10), [1.0, 5.0])),
+            [0.953, 5.047]
+        );
+        assert_eq!(
+            Estimate::between(&[("a", 1.0), ("a", 2.0)], [1.0, 5.0]),
             Estimate {
                 mean: 1.5,
                 interval: None

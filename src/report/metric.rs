@@ -24,34 +24,43 @@ pub enum Scale {
     Amount,
 }
 
+/// Costs have no bound, so their intervals allow for one more cluster that costs this many times the mean.
+/// Eight tasks then cover a cost that is tenfold in one task of ten, even if none of them shows that.
+const RUNAWAY: f64 = 4.0;
+
 impl Scale {
     /// The mean of values on this scale, each with its cluster.
     pub fn mean(self, values: &[(&str, f64)]) -> Estimate {
+        const RANGE: [f64; 2] = [0.0, 1.0];
         match self {
             Self::Rate => Estimate::of_rate(values),
-            Self::Share => graded(values, [0.0, 1.0]),
-            Self::Amount => Estimate::of(values).within([0.0, f64::INFINITY]),
+            Self::Share => Estimate::between(values, RANGE).within(RANGE),
+            Self::Amount => {
+                let runaway = RUNAWAY * average(values.iter().map(|&(_, value)| value));
+                Estimate::reaching(values, [0.0, runaway]).within([0.0, f64::INFINITY])
+            }
         }
     }
 
-    /// The mean of differences between two such values.
-    pub fn difference(self, values: &[(&str, f64)]) -> Estimate {
+    /// The mean of the first of each pair of values less the second.
+    pub fn difference(self, pairs: &[(&str, [f64; 2])]) -> Estimate {
         const RANGE: [f64; 2] = [-1.0, 1.0];
+        let less = |&(cluster, [own, other]): &(_, [f64; 2])| (cluster, own - other);
+        let values = pairs.iter().map(less).collect_vec();
         match self {
-            Self::Rate => Estimate::between(values, RANGE).within(RANGE),
-            Self::Share => graded(values, RANGE),
-            Self::Amount => Estimate::of(values),
+            Self::Rate | Self::Share => Estimate::between(&values, RANGE).within(RANGE),
+            Self::Amount => {
+                let [own, other] =
+                    [0, 1].map(|side| average(pairs.iter().map(|(_, pair)| pair[side])));
+                Estimate::reaching(&values, [own - RUNAWAY * other, RUNAWAY * own - other])
+            }
         }
     }
 }
 
-/// Values that are all alike do not show how far they can vary, so their whole range stands in.
-fn graded(values: &[(&str, f64)], range: [f64; 2]) -> Estimate {
-    let estimate = Estimate::of(values);
-    match estimate.interval {
-        Some(_) => estimate.within(range),
-        None => Estimate::between(values, range).within(range),
-    }
+fn average(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
 }
 
 const fn rate(name: &'static str, value: fn(&Episode) -> Option<f64>) -> Metric {
@@ -142,7 +151,7 @@ impl Metric {
         let own = pairs.iter().map(|&(own, _)| own).collect_vec();
         let values = arm.clusters(&own).into_iter().zip(pairs);
         let values = values.filter_map(|(cluster, (own, other))| {
-            Some((cluster, (self.value)(own)? - (self.value)(other)?))
+            Some((cluster, [(self.value)(own)?, (self.value)(other)?]))
         });
         self.scale.difference(&values.collect_vec())
     }

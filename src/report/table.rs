@@ -31,6 +31,14 @@ pub enum Cell {
     Estimate(Estimate, usize),
 }
 
+/// Without the sign of a number that rounds to zero.
+fn rounded(number: f64, digits: usize) -> String {
+    let size = format!("{:.digits$}", number.abs());
+    let is_zero = size.chars().all(|c| matches!(c, '0' | '.'));
+    let sign = if number < 0.0 && !is_zero { "-" } else { "" };
+    format!("{sign}{size}")
+}
+
 impl Cell {
     /// For people, with `gap` before an interval.
     fn show(&self, gap: &str, escape: fn(char) -> String) -> String {
@@ -53,11 +61,12 @@ impl Cell {
                 },
                 digits,
             ) => {
-                format!("{mean:.digits$}{gap}[{low:.digits$}, {high:.digits$}]")
+                let [mean, low, high] = [mean, low, high].map(|number| rounded(number, digits));
+                format!("{mean}{gap}[{low}, {high}]")
             }
             Self::Number(mean, digits) | Self::Estimate(Estimate { mean, .. }, digits) => {
                 if mean.is_finite() {
-                    format!("{mean:.digits$}")
+                    rounded(mean, digits)
                 } else {
                     String::new()
                 }
@@ -269,5 +278,12 @@ mod tests {
         assert_eq!(last(Format::Latex), latex);
         let csv = "house,sr,sr_low,sr_high\n\"'=a|<b>,\"\"c\"\"\n\\_%\",-0.5,-1.0,0.25";
         assert_eq!(table.render(Format::Csv).unwrap(), csv);
+    }
+
+    #[test]
+    fn a_number_that_rounds_to_zero_has_no_sign() {
+        assert_eq!(rounded(-0.004, 2), "0.00");
+        assert_eq!(rounded(-0.4, 0), "0");
+        assert_eq!(rounded(-0.006, 2), "-0.01");
     }
 }
