@@ -15,7 +15,7 @@ bedroom = ["bed", "couch", "pillow on couch", "hat on bed", "ball"]
 cellar = ["wine"]
 kitchen = [
     "table", "chair", "cup on table", "glass on table", "milk on table", "tray on table", "apple on tray",
-    "box on table", "pen in box", "sink", "water in sink", "fridge is open",
+    "box on table", "pen in box", "sink", "water in sink", "fridge is open", "lamp",
 ]
 "#;
 
@@ -174,4 +174,26 @@ fn a_walk_to_a_closed_door_ends_before_it() {
         );
         assert_eq!(world.observe(&[walk]), seen);
     }
+}
+
+#[test]
+fn an_unplugged_lamp_is_on_only_under_virtualhome_s_rules() {
+    let plan = "Walk lamp; SwitchOn lamp; PlugOut lamp";
+    assert_eq!(meets(EVERYDAY, &["lamp is on"], plan), Ok(false));
+    assert_eq!(meets(VIRTUALHOME, &["lamp is on"], plan), Ok(true));
+    let again = format!("{plan}; PlugIn lamp; SwitchOn lamp");
+    assert_eq!(meets(EVERYDAY, &["lamp is on"], &again), Ok(true));
+}
+
+#[test]
+fn undoing_the_unplugging_of_a_lit_lamp_lights_it_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("den.toml");
+    fs::write(&path, "start = 'den'\n[rooms]\nden = ['lamp is on']").unwrap();
+    let mut world = Household::new(&Graph::load(&path).unwrap()).unwrap();
+    let action = |verb| Action::parse(&format!("[{verb}] <lamp> (1)"), &verbs()).unwrap();
+    world.step(&action("Walk")).unwrap();
+    let unplugging = world.step(&action("PlugOut")).unwrap();
+    let inverse = world.inverse(unplugging).unwrap();
+    assert_eq!(inverse, ["PlugIn", "SwitchOn"].map(action));
 }

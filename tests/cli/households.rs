@@ -369,3 +369,25 @@ fn what_fits_every_at_the_start_must_be_kept_and_breaks_no_other_rule() {
         assert_eq!([&episode["exec"], &episode["sr"]], [true, sr], "{episode}");
     }
 }
+
+#[test]
+fn a_thing_that_is_unplugged_goes_off_and_breaks_no_rule_by_that() {
+    let place = tempfile::tempdir().unwrap();
+    let place = place.path();
+    let house = "start = 'den'\n[rooms]\nden = ['lamp is on', 'radio is on and unplugged']";
+    fs::write(place.join("hut.toml"), house).unwrap();
+    let unplug = "[Walk] <lamp> (1); [PlugOut] <lamp> (1)";
+    let plug_in = "[Walk] <radio> (1); [PlugIn] <radio> (1); [SwitchOn] <radio> (1)";
+    for (goals, plan, sr) in [
+        ("'lamp is unplugged'", unplug, true),
+        ("'lamp is off'", unplug, false),
+        ("'radio is plugged_in', 'radio is on'", plug_in, true),
+    ] {
+        let suite =
+            format!("houses = ['hut']\nonly = true\n[[tasks]]\nname = 'Do'\ngoals = [{goals}]");
+        fs::write(place.join("suite.toml"), suite).unwrap();
+        let episode = play_plan(place, "suite.toml", "do@hut", plan);
+        assert_eq!(episode["gcr"], 1.0, "{episode}");
+        assert_eq!(episode["sr"], sr, "{episode}");
+    }
+}

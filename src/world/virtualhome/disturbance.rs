@@ -45,7 +45,7 @@ impl Simulator {
     }
 
     /// Whether a change is only a part of getting about and looking: the agent's own posture, or a door or a
-    /// container that is opened or closed.
+    /// container that is opened or closed. That an unplugged thing is off is likewise no change of its own.
     pub fn is_incidental(&self, change: Fact) -> bool {
         let Some(x) = self.index(change.subject()) else {
             return false;
@@ -54,6 +54,7 @@ impl Simulator {
             Fact::State(_, State::Open | State::Closed) => {
                 !["window", "curtain", "curtains"].contains(&self.class(x))
             }
+            Fact::State(_, State::Off) => self.needs_power(x) && self.is(x, State::PluggedOut),
             _ => x == self.me,
         }
     }

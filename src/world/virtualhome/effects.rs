@@ -78,7 +78,10 @@ impl Effect {
                 house.edges.remove(x, On, me);
                 house.handled_in[x] = house.room(me).ok();
             }
-            Self::Set(state) => house.set(x, state),
+            Self::Set(state) => {
+                house.set(x, state);
+                house.stop_if_unplugged(x);
+            }
             Self::Rest(posture) => house.rest(x, posture),
             Self::Stand => {
                 house.states[me] &= !(State::Sitting.bit() | State::Lying.bit());

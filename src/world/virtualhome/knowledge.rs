@@ -26,7 +26,7 @@ static DOMAIN: LazyLock<Arc<Domain>> = LazyLock::new(|| {
 type Test = fn(&Simulator, Ix) -> bool;
 
 /// What a thing allows, whatever its state.
-const TRAITS: [(&str, Test); 25] = [
+const TRAITS: [(&str, Test); 26] = [
     ("room", |house, x| house.things[x].is_room),
     ("door", |house, x| house.class(x) == "door"),
     ("portable", |house, x| suits("Grab", house, x)),
@@ -53,6 +53,7 @@ const TRAITS: [(&str, Test); 25] = [
     ("pluggable", |house, x| {
         suits("PlugIn", house, x) && has_either(State::PluggedIn, house, x)
     }),
+    ("needs_power", Simulator::needs_power),
     ("container", is_container),
     ("shelf", is_shelf),
     ("table", is_table),

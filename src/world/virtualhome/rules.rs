@@ -69,6 +69,12 @@ const EATABLE: Check = Affords(&[Eatable], &[], "is not eatable");
 const CUTTABLE: Check = Affords(&[Cuttable], &[], "is not cuttable");
 const NOT_CARRIED: Check = Everyday(&Test(not_carried));
 const NOT_RUNNING: Check = IsNot(On, "is still on");
+const STOPS: Check = Test(|house, x| {
+    need(
+        house.needs_power(x) || !house.is(x, On),
+        Fault::Still(x, "is still on"),
+    )
+});
 const RESTING: Check = Test(|house, _| need(house.seated(), Fault::NotResting));
 #[rustfmt::skip]
 const SQUEEZABLE: Check = Affords(&[Clothes], &[
@@ -98,7 +104,7 @@ static RULES: [Rule; 42] = [
     rule("SwitchOn", 1, &[SWITCH, Near, Is(Off, "is not off"), IsNot(PluggedOut, "is unplugged")], Effect::Set(On)),
     rule("SwitchOff", 1, &[SWITCH, Near, Is(On, "is not on")], Effect::Set(Off)),
     rule("PlugIn", 1, &[PLUG, Near, FreeHand, Is(PluggedOut, "is not plugged_out")], Effect::Set(PluggedIn)),
-    rule("PlugOut", 1, &[PLUG, Near, FreeHand, Is(PluggedIn, "is not plugged_in"), Warn(&NOT_RUNNING)],
+    rule("PlugOut", 1, &[PLUG, Near, FreeHand, Is(PluggedIn, "is not plugged_in"), Warn(&STOPS)],
         Effect::Set(PluggedOut)).says("unplug {}"),
     rule("Sit", 1, &[Near, Test(not_sitting), SITTABLE, Test(room_to_sit), NOT_CARRIED], Effect::Rest(Sitting)).says("sit on {}"),
     rule("Lie", 1, &[Near, Test(not_lying), LIEABLE, Test(room_to_lie), NOT_CARRIED], Effect::Rest(Lying)).says("lie on {}"),

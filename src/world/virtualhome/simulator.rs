@@ -119,6 +119,9 @@ impl Simulator {
             house.room(me).is_ok(),
             "the character is in no room; give it an INSIDE edge to a node of category Rooms"
         );
+        for x in 0..count {
+            house.stop_if_unplugged(x);
+        }
         house.doors = house.all().filter_map(|x| Door::at(&house, x)).collect();
         house.body_parts = house
             .all()
@@ -228,6 +231,17 @@ impl Simulator {
     /// Gives a node a state in place of its opposite.
     pub(super) fn set(&mut self, x: Ix, state: State) {
         self.states[x] = self.states[x] & !state.opposite().bit() | state.bit();
+    }
+
+    /// Whether it cannot stay on without its plug.
+    pub(super) fn needs_power(&self, x: Ix) -> bool {
+        self.is_everyday && self.has(x, Property::HasPlug)
+    }
+
+    pub(super) fn stop_if_unplugged(&mut self, x: Ix) {
+        if self.needs_power(x) && self.is(x, State::PluggedOut) && self.is(x, State::On) {
+            self.set(x, State::Off);
+        }
     }
 
     /// Whether the node has been walked to or found under its own class.

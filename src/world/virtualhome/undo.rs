@@ -15,6 +15,8 @@ pub(super) enum Undo {
     Facing(Ix),
     Place(Ix, Place, Spot),
     State(Ix, State),
+    /// Plugged in and on.
+    Running(Ix),
     /// Sitting or lying on something, or standing.
     Posture(Option<(State, Ix)>),
 }
@@ -61,6 +63,7 @@ impl Undo {
             | Effect::TakeOff => Self::Place(x, Place::of(house, x), spot),
             Effect::Pour => Self::Impossible,
             Effect::Set(state) if house.is(x, state) => Self::Nothing,
+            Effect::Set(State::PluggedOut) if house.is(x, State::On) => Self::Running(x),
             Effect::Set(state) => Self::State(x, state.opposite()),
             Effect::Rest(_) | Effect::Stand => Self::Posture(house.posture().zip(house.seat)),
         }
@@ -80,6 +83,10 @@ impl Undo {
             Self::Facing(x) => rehearsal.act(Effect::Turn, &[x])?,
             Self::Place(x, place, spot) => rehearsal.restore(x, place, spot)?,
             Self::State(x, state) => rehearsal.set(x, state)?,
+            Self::Running(x) => {
+                rehearsal.set(x, State::PluggedIn)?;
+                rehearsal.set(x, State::On)?;
+            }
             Self::Posture(None) => rehearsal.stand()?,
             Self::Posture(Some(rest)) if house.posture().zip(house.seat) == Some(rest) => {}
             Self::Posture(Some((posture, seat))) => {

@@ -114,6 +114,7 @@ impl HouseholdSuite {
         }
         if !everyday.is_empty() {
             rules.insert("houses_with_everyday_rules".into(), json!(everyday));
+            rules.insert("unplugged_things".into(), "are off".into());
         }
         rules
     }
