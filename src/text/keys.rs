@@ -1,7 +1,11 @@
 //! Slips in JSON and TOML files.
 
+use std::collections::HashSet;
+use std::fmt;
+
 use anyhow::{Result, anyhow, bail};
-use serde::de::DeserializeOwned;
+use serde::de::{self, DeserializeOwned, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 /// Reads TOML. The library's own message has the whole line of a slip, however long that is.
@@ -47,4 +51,66 @@ pub fn refuse_misspelt_keys(file: &Value, read: &Value) -> Result<()> {
 fn is_misspelling(written: &str, word: &str) -> bool {
     let slips = if word.len() >= 8 { 2 } else { 1 };
     strsim::osa_distance(&written.to_lowercase(), word) <= slips
+}
+
+/// Refuses JSON with a key twice in one object, of which a map would keep the last without a word.
+pub fn refuse_repeated_keys(json: &str) -> Result<()> {
+    serde_json::from_str::<UniqueKeys>(json)?;
+    Ok(())
+}
+
+/// Any JSON in which no object repeats a key.
+struct UniqueKeys;
+
+impl<'de> Deserialize<'de> for UniqueKeys {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+impl<'de> Visitor<'de> for UniqueKeys {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
+        let mut keys = HashSet::new();
+        while let Some((key, Self)) = map.next_entry::<String, _>()? {
+            if let Some(key) = keys.replace(key) {
+                return Err(de::Error::custom(format!("`{key}` is given twice")));
+            }
+        }
+        Ok(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Self) = items.next_element()? {}
+        Ok(self)
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_f64<E>(self, _: f64) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
+        Ok(self)
+    }
 }

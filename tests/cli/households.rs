@@ -173,6 +173,21 @@ fn a_slip_in_a_json_suite_is_refused() {
             "write `show_descriptions`",
         ),
         ("/entries/0", "Setup", json!({}), "write `setup`"),
+        ("", "max_steps", json!(1), "belongs in `limits`"),
+        ("", "rules", json!("everyday"), "belongs in a graph"),
+        ("/entries/0", "limits", json!({}), "belongs at the top"),
+        (
+            "/entries/0",
+            "states_added",
+            json!([]),
+            "belongs in an entry's `setup`",
+        ),
+        (
+            "/entries/0/goals/0",
+            "literal_goals",
+            json!(true),
+            "belongs in an entry",
+        ),
         (
             "/entries/0",
             "setup",
@@ -389,5 +404,57 @@ fn a_thing_that_is_unplugged_goes_off_and_breaks_no_rule_by_that() {
         let episode = play_plan(place, "suite.toml", "do@hut", plan);
         assert_eq!(episode["gcr"], 1.0, "{episode}");
         assert_eq!(episode["sr"], sr, "{episode}");
+    }
+}
+
+#[test]
+fn a_graph_s_rules_and_names_are_never_lost() {
+    let place = tempfile::tempdir().unwrap();
+    let place = place.path();
+    fs::write(place.join("script.txt"), "[Walk] <lamp> (1)").unwrap();
+    let suite = suite_by_id(json!([lamp_entry("light", &["ON"])]));
+    let eval = "eval --suite suite.json --method gold --out run";
+    for (from, to, message) in [
+        (r#""rules""#, r#""rule""#, "write `rules`"),
+        (
+            r#""edges""#,
+            r#""note":1,"note":2,"edges""#,
+            "`note` is given twice",
+        ),
+    ] {
+        let slip = |json: &Value| json.to_string().replace(from, to);
+        fs::write(place.join("suite.json"), slip(&suite)).unwrap();
+        refused(place, eval, 1, message);
+        fs::write(place.join("den.json"), slip(&suite["graphs"]["den"])).unwrap();
+        refused(place, "replay script.txt --scene den.json", 1, message);
+    }
+    let twice = r#""graphs":{"den":{"nodes":[],"edges":[]},"#;
+    let twice = suite.to_string().replace(r#""graphs":{"#, twice);
+    fs::write(place.join("suite.json"), twice).unwrap();
+    refused(place, eval, 1, "`den` is given twice");
+}
+
+#[test]
+fn only_an_older_import_replaces_a_node_by_adding_it() {
+    let place = tempfile::tempdir().unwrap();
+    let place = place.path();
+    let radio = json!([{ "id": 3, "class_name": "radio", "properties": ["HAS_SWITCH"], "states": ["OFF"] }]);
+    let mut suite = suite_by_id(json!([lamp_entry("light", &["ON"])]));
+    suite["unscored"] = json!([]);
+    suite["entries"][0]["setup"] = json!({ "nodes_added": radio, "states_added": [] });
+    write_json(&place.join("suite.json"), &suite);
+    let eval = "eval --suite suite.json --method gold --out run";
+    refused(place, eval, 1, "two nodes have the id 3");
+
+    let mut older = suite.clone();
+    older["show_descriptions"] = false.into();
+    for key in ["description", "program", "program_bound"] {
+        older["entries"][0][key] = Value::Null;
+    }
+    suite["entries"][0]["setup"] = json!({ "nodes_replaced": radio });
+    for suite in [suite, older] {
+        write_json(&place.join("suite.json"), &suite);
+        let plan = "[Walk] <radio> (1); [SwitchOn] <radio> (1)";
+        assert_eq!(play_plan(place, "suite.json", "light", plan)["sr"], true);
     }
 }

@@ -98,6 +98,8 @@ pub enum State {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Setup {
+    /// Each takes the place of the node that has its id.
+    nodes_replaced: Vec<Node>,
     nodes_added: Vec<Node>,
     states_removed: Vec<(u32, State)>,
     states_added: Vec<(u32, State)>,
@@ -113,7 +115,10 @@ impl Graph {
             let graph = if text::is_json(path, &text) {
                 let graph = Self::from_json(&text)?;
                 let file: Value = serde_json::from_str(&text)?;
-                text::refuse_misspelt_keys(file.get("init_graph").unwrap_or(&file), &json!(graph))?;
+                text::refuse_repeated_keys(&text)?;
+                let read = graph.with_all_keys();
+                text::refuse_misspelt_keys(&file, &read)?;
+                text::refuse_misspelt_keys(&file["init_graph"], &read)?;
                 graph
             } else {
                 house::parse(&text)?
@@ -122,6 +127,13 @@ impl Graph {
             Ok(graph)
         };
         parse().with_context(|| format!("cannot use the house in {}", path.display()))
+    }
+
+    /// As JSON, with even the keys that it leaves out when it is saved.
+    pub(crate) fn with_all_keys(&self) -> Value {
+        let mut json = json!(self);
+        json["rules"] = json!(self.rules);
+        json
     }
 
     /// Reads a graph of VirtualHome 1.0 or 2.x, or the `init_graph` of a file that also has the final one.
@@ -139,7 +151,7 @@ impl Graph {
             rules,
             init_graph,
         } = serde_json::from_str(text).context("not a VirtualHome graph")?;
-        let graph = match nodes.zip(edges) {
+        let mut graph = match nodes.zip(edges) {
             Some((nodes, edges)) => GraphFile {
                 nodes,
                 edges,
@@ -150,6 +162,7 @@ impl Graph {
                 "not a VirtualHome graph: it needs `nodes` and `edges`, or `init_graph`",
             )?,
         };
+        graph.rules = rules.or(graph.rules);
         graph.tidied().completed(None)
     }
 
@@ -165,6 +178,7 @@ impl Graph {
 
     pub fn patched(&self, setup: &Setup) -> Result<Self> {
         let mut graph = self.clone();
+        graph.nodes.extend_from_slice(&setup.nodes_replaced);
         graph.nodes.extend_from_slice(&setup.nodes_added);
         check_size(graph.nodes.iter().unique_by(|node| node.id).count())?;
         for &(id, state) in &setup.states_removed {
@@ -198,13 +212,12 @@ impl Graph {
                 .map(|edge| (edge.from_id, edge.relation_type, edge.to_id))
                 .collect()
         };
+        let differs = |node: &&Node| self.node(node.id) != Some(node);
+        let nodes = other.nodes.iter().filter(differs).cloned();
+        let (nodes_replaced, nodes_added) = nodes.partition(|node| self.node(node.id).is_some());
         Setup {
-            nodes_added: other
-                .nodes
-                .iter()
-                .filter(|node| self.node(node.id) != Some(node))
-                .cloned()
-                .collect(),
+            nodes_replaced,
+            nodes_added,
             edges_removed: only(self, other),
             edges_added: only(other, self),
             ..Setup::default()
@@ -266,7 +279,8 @@ impl Setup {
     /// Refuses to add a node under an id that is taken, as it would replace the other.
     pub fn check_ids(&self, graph: &Graph) -> Result<()> {
         let nodes = graph.nodes.iter().unique_by(|node| node.id);
-        check_ids(nodes.chain(&self.nodes_added))
+        check_ids(nodes.chain(&self.nodes_added))?;
+        check_ids(self.nodes_replaced.iter().chain(&self.nodes_added))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The JSON format `virtualhome-suite/1`, whose goals name node ids. Other keys are ignored, unless they look misspelt.
+//! The JSON format `virtualhome-suite/1`, whose goals name node ids. Other keys are ignored, unless they look like slips.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::goal::Goal;
 use super::houses::Houses;
-use super::{Contents, Entry, Limits, Script, Unscored};
+use super::{Contents, Entry, Limits, Script, Unscored, slips};
 use crate::text;
 use crate::world::virtualhome::{
     Fact, Graph, Relation, Setup, Simulator, State, parse_steps, verbs,
@@ -27,7 +27,6 @@ pub struct SuiteFile {
     pub show_descriptions: bool,
     #[serde(default)]
     pub limits: Limits,
-    /// Only an import has this key.
     pub unscored: Option<Vec<Unscored>>,
     pub entries: Vec<EntryFile>,
     /// Houses by name, which then need no file.
@@ -85,8 +84,10 @@ pub(super) fn parse(text: &str, houses: &Houses) -> Result<Contents> {
     let file: SuiteFile =
         serde_json::from_str(text).with_context(|| format!("it is not in the format {FORMAT}"))?;
     text::check_format(file.format.as_deref().unwrap_or(FORMAT), &[FORMAT])?;
-    text::refuse_misspelt_keys(&serde_json::from_str(text)?, &serde_json::to_value(&file)?)?;
-    let is_import = file.unscored.is_some();
+    text::refuse_repeated_keys(text)?;
+    let written = serde_json::from_str(text)?;
+    slips::refuse(&written, &file)?;
+    let is_older_import = slips::is_older_import(&written);
     let mut unscored = file.unscored.unwrap_or_default();
     let mut scenes = file.graphs;
     let mut entries = Vec::new();
@@ -96,8 +97,7 @@ pub(super) fn parse(text: &str, houses: &Houses) -> Result<Contents> {
         }
         let scene = &scenes[&entry.scene];
         let context = || format!("entry {}", entry.id);
-        // An import's setups replace the nodes in which its starts differ.
-        if let Some(setup) = entry.setup.as_ref().filter(|_| !is_import) {
+        if let Some(setup) = entry.setup.as_ref().filter(|_| !is_older_import) {
             setup.check_ids(scene).with_context(context)?;
         }
         let built = entry.build(scene).with_context(context)?;

@@ -9,6 +9,7 @@ mod entry;
 mod goal;
 mod houses;
 mod play;
+mod slips;
 mod stage;
 
 use std::collections::BTreeSet;
