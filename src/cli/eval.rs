@@ -167,7 +167,7 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
         log(format_args!(
             "{} tasks are unscored and not played, such as {}: {}",
             catalog.unscored.len(),
-            first.id,
+            text::printable_line(&first.id),
             first.reason
         ));
     }
@@ -243,11 +243,9 @@ pub fn run(mut args: Args, matches: &ArgMatches) -> Result<()> {
                 .elapsed()
                 .mul_f64((pending - done) as f64 / done as f64),
         );
-        log(format_args!(
-            "[{done}/{pending}, {left} left] {} {}",
-            arm.name,
-            describe(episode)
-        ));
+        let result = format!("{} {}", arm.name, describe(episode));
+        let result = text::printable_line(&result);
+        log(format_args!("[{done}/{pending}, {left} left] {result}"));
     })?;
     let (computed, seconds) = (
         kit.as_ref().map(|kit| kit.engine.computed()),

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use tree_planner::{
     text,
     world::Line,
-    world::virtualhome::{DEFAULT_HOUSE, Household, heading, house, parse_script},
+    world::virtualhome::{DEFAULT_HOUSE, Household, Record, heading, house, parse_script},
 };
 
 #[derive(clap::Args)]
@@ -54,22 +54,24 @@ fn write(lines: Vec<Line>, household: &mut Household, args: &Args) -> Result<()>
     for line in lines {
         let record = household.replay(&line);
         succeeded += usize::from(record.ok);
-        if args.json {
-            writeln!(out, "{}", serde_json::to_string(&record)?)?;
-            continue;
-        }
-        writeln!(
-            out,
-            "{:6}  {}",
-            if record.ok { "ok" } else { "failed" },
-            line.action
-        )?;
-        if !record.error.is_empty() {
-            writeln!(out, "        {}", record.error)?;
-        }
+        let shown = if args.json {
+            serde_json::to_string(&record)?
+        } else {
+            describe(&line, &record)
+        };
+        writeln!(out, "{}", text::printable(&shown))?;
     }
     if !args.json {
         writeln!(out, "{succeeded} of {steps} steps succeeded")?;
     }
     Ok(out.flush()?)
+}
+
+fn describe(line: &Line, record: &Record) -> String {
+    let outcome = if record.ok { "ok" } else { "failed" };
+    let step = format!("{outcome:6}  {}", line.action);
+    if record.error.is_empty() {
+        return step;
+    }
+    format!("{step}\n        {}", record.error)
 }

@@ -91,6 +91,9 @@ impl Run {
         for path in episode_files(&self.folder)? {
             text::remove(&path)?;
         }
+        for (path, _) in self.wanted_files()? {
+            text::remove(&path)?;
+        }
         text::remove(&self.folder.join("run.json"))
     }
 

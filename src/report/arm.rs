@@ -1,6 +1,6 @@
 //! The episodes behind one row.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -135,9 +135,11 @@ impl Arm {
         // An older archive has only ids, which mean something within one suite.
         let is_same_suite = origin.suite == self.suite
             || origin.settings.get("suite") == self.settings.get("suite");
+        let words = |task: &str, house: &str| [task, house].map(text::slug);
+        let tasks = origin.tasks.iter().map(|(task, house)| words(task, house));
+        let tasks: HashSet<_> = tasks.collect();
         let was_seen = |episode: &&Episode| {
-            let mut tasks = origin.tasks.iter();
-            tasks.any(|(task, house)| *task == episode.task && *house == episode.house)
+            tasks.contains(&words(&episode.task, &episode.house))
                 || is_same_suite && origin.episodes.contains(&episode.id)
         };
         self.episodes.iter().filter(was_seen).count()

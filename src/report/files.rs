@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use globset::GlobMatcher;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,19 @@ struct Written {
     files: BTreeMap<String, String>,
 }
 
+/// Where a path leads if it is a symbolic link, even to a file that is not there yet.
+fn target_of(path: &Path) -> Result<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let mut target = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        match target.read_link() {
+            Ok(next) => target = target.with_file_name("").join(next),
+            Err(_) => return Ok(target),
+        }
+    }
+    bail!("{} is a loop of links", path.display())
+}
+
 impl Report {
     pub fn write_page(&self, path: &Path) -> Result<()> {
         ensure!(
@@ -32,7 +45,7 @@ impl Report {
             "{} exists and is not the page of a report; choose another name",
             path.display()
         );
-        text::replace(path, &self.html()?)
+        text::replace(&target_of(path)?, &self.html()?)
     }
 
     /// Writes [`Self::figures`], removes those that another report left there, and returns their number.

@@ -13,6 +13,11 @@ pub fn without_hidden_spaces(text: &str) -> String {
     text.split('\n').map(str::trim_end).join("\n")
 }
 
+/// As [`printable`], for text that must stay on one line.
+pub fn printable_line(text: &str) -> String {
+    printable(text).replace('\n', "\\u000a")
+}
+
 /// Spells out the control characters that a terminal would obey. The spelling is JSON's, so JSON keeps its meaning.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

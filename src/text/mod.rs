@@ -14,5 +14,5 @@ pub use files::{
 pub use files::{create_folder, remove, remove_unfinished};
 pub use hash::{digest, seed, sha256, sha256_of_files};
 pub use keys::{from_toml, refuse_misspelt_keys, refuse_repeated_keys};
-pub use lines::{printable, unix_lines, without_hidden_spaces};
+pub use lines::{printable, printable_line, unix_lines, without_hidden_spaces};
 pub use words::{nearest, nfc, plain, slug, suggestion};

@@ -120,3 +120,18 @@ fn arms_with_many_settings_get_folders_of_their_own() {
     );
     assert!(said(place.path(), eval).contains("\n0 episodes to play"));
 }
+
+#[test]
+fn a_run_of_errors_that_is_replaced_leaves_no_episodes_missing() {
+    let place = workplace();
+    let folder = place.path();
+    let suite = |task: &str| {
+        let text = format!("houses = ['hut']\n[[tasks]]\ngoals = ['lamp is on']\n{task}");
+        fs::write(folder.join("chores.toml"), text).unwrap();
+    };
+    let eval = format!("{GOLD} --retry-errors --out run");
+    suite("name = 'No plan'");
+    assert!(!run(folder, &eval).status.success());
+    suite("name = 'Light'\nplan = '[Walk] <lamp> (1)'");
+    assert_eq!(json(folder, &eval)["rows"][0]["missing"], 0);
+}

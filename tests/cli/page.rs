@@ -95,6 +95,12 @@ fn a_report_replaces_only_what_a_report_wrote() {
     let mode = folder.join("page.html").metadata().unwrap().mode();
     assert!(mode & 0o777 == 0o600 && read("page.html").contains("<td>rhp"));
 
+    std::os::unix::fs::symlink("linked.html", folder.join("link.html")).unwrap();
+    for (run, method) in [("first", "<td>greedy"), ("second", "<td>rhp")] {
+        json(folder, &format!("report {run} --html link.html"));
+        assert!(folder.join("link.html").is_symlink() && read("linked.html").contains(method));
+    }
+
     let routes = || {
         let files = fs::read_dir(folder.join("figures")).unwrap();
         let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());

@@ -130,6 +130,7 @@ fn episodes_that_an_archive_was_evolved_on_are_known_in_an_edited_and_renamed_su
         &format!("evolve --suite chores.toml {SEARCH} {SMALL} --out search"),
     );
     let suite = fs::read_to_string(folder.join("chores.toml")).unwrap();
+    let suite = suite.replace("name = 'SwitchOn'", "name = 'switchon.'");
     let more = format!("{suite}[[tasks]]\nname = 'Light'\ngoals = ['lamp is on']");
     fs::write(folder.join("more.toml"), more).unwrap();
     json(

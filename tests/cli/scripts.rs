@@ -283,3 +283,20 @@ fn a_record_that_stops_at_an_earlier_instruction_fails_there_again() {
         plan = episode["events"].take();
     }
 }
+
+#[test]
+fn control_characters_in_names_reach_no_terminal() {
+    let place = study();
+    let place = place.path();
+    fs::write(place.join("script.txt"), "[Walk] <a\u{1b}c\u{9b}> (1)").unwrap();
+    for flag in ["", " --json"] {
+        let output = run(place, &format!("replay script.txt{flag}"));
+        let shown = String::from_utf8(output.stdout).unwrap();
+        assert!(shown.contains(r"<a\u001bc\u009b>"), "{shown}");
+        assert!(!shown.contains(['\u{1b}', '\u{9b}']), "{shown}");
+    }
+    let suite = CHORES.replace("name = \"Dark\"", "name = \"Dark\"\nid = \"da\\nrk\"");
+    fs::write(place.join("odd.toml"), suite).unwrap();
+    let told = super::said(place, "eval --suite odd.toml --method gold --out run");
+    assert!(told.contains(r"gold da\u000ark@study: success"), "{told}");
+}
