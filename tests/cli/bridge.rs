@@ -372,3 +372,46 @@ fn a_model_is_told_the_last_steps_of_a_bridge() {
         "{prompt}"
     );
 }
+
+#[test]
+fn a_child_s_code_and_data_count_however_it_is_started_and_its_output_does_not() {
+    let opening = r#"
+import os
+LIMIT = open("the limit.txt").read() + open(os.path.join("maps", "yard.csv")).read()
+print("started", file=open("robot.log", "a"))
+# Its results are in run, beside each run.json, and its suite is robot.toml.
+"#;
+    let robot = format!("import rules\n{}", include_str!("../../adapters/robot.py"));
+    for command in [
+        "['python3', 'robot.py']",
+        "['python3', '-m', 'robot']",
+        "['sh', 'start.sh']",
+        "['sh', '-c', 'exec python3 robot.py']",
+    ] {
+        let place = tempfile::tempdir().unwrap();
+        let folder = place.path();
+        let write = |name: &str, text: &str| fs::write(folder.join(name), text).unwrap();
+        fs::create_dir(folder.join("maps")).unwrap();
+        write("bridge.py", include_str!("../../adapters/bridge.py"));
+        write("start.sh", "exec python3 -m robot 2>> errors.txt");
+        let suite = format!("format = 'tree-planner-bridge/1'\ncommand = {command}");
+        write("robot.toml", &suite);
+        let sources = [
+            ("robot.py", robot.as_str()),
+            ("rules.py", opening),
+            ("the limit.txt", "1"),
+            ("maps/yard.csv", "1"),
+        ];
+        sources.iter().for_each(|(name, text)| write(name, text));
+        let eval = "eval --suite robot.toml --method random --out run";
+        json(folder, eval);
+        write("robot.toml", &format!("{suite}\ntimeout = 61"));
+        json(folder, eval);
+        for (name, text) in sources {
+            write(name, &format!("{text}\n# edited"));
+            refused(folder, eval, 1, "holds a run with other settings");
+            write(name, text);
+        }
+        json(folder, eval);
+    }
+}

@@ -66,7 +66,7 @@ impl Suite for BridgeSuite {
             settings = text::to_map(&conditions.world.transport)?;
         }
         settings.insert("world".into(), format!("{world} over the bridge").into());
-        for (name, digest) in &self.bridge.sources {
+        for (name, digest) in self.bridge.sources() {
             settings.insert(format!("file {name}"), digest.as_str().into());
         }
         Ok(settings)

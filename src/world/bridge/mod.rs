@@ -2,12 +2,14 @@
 
 mod child;
 mod guard;
+mod named;
 mod protocol;
 mod sources;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -22,6 +24,7 @@ use super::{Action, Environment, Failure, Menu, Schema, StepId};
 use crate::text;
 use child::Child;
 use protocol::State;
+use sources::Sources;
 
 /// How to start a child and how long to wait for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,7 +33,7 @@ pub struct Link {
     /// [`PROTOCOL`], in a suite file.
     pub format: String,
     pub command: Vec<String>,
-    /// Further files and folders that decide the results. `None` takes the code that the command's scripts name.
+    /// Further files and folders that decide the results. `None` takes those that the command and its scripts name.
     pub files: Option<Vec<String>>,
     /// Seconds for an action.
     pub timeout: f64,
@@ -67,8 +70,9 @@ impl Link {
 pub struct Bridge {
     pub link: Link,
     pub hello: Hello,
-    /// The SHA-256 of each of [`Link::files`].
-    pub sources: BTreeMap<String, String>,
+    sources: Sources,
+    /// How many episodes have ended.
+    played: AtomicUsize,
     folder: PathBuf,
     /// A place for each child that is not in an episode, empty until one is needed.
     idle: Mutex<Vec<Option<Child>>>,
@@ -89,10 +93,12 @@ impl Bridge {
             (1..=1024).contains(&link.children),
             "children must be from 1 to 1024"
         );
-        let sources = sources::digests(&link, folder)?;
+        let sources = Sources::find(&link, folder)?;
         // On the stream that the child shares, so that no command runs unseen.
         writeln!(io::stderr(), "Starting {:?} in {folder:?}", link.command).ok();
-        let (child, hello) = greet(&link, folder)?;
+        let greeted = greet(&link, folder);
+        sources.note_outputs(&link, folder).ok();
+        let (child, hello) = greeted?;
         let idle = (1..link.children)
             .map(|_| None)
             .chain([Some(child)])
@@ -101,6 +107,7 @@ impl Bridge {
             link,
             hello,
             sources,
+            played: AtomicUsize::new(0),
             folder: folder.into(),
             idle: Mutex::new(idle),
             returned: Condvar::new(),
@@ -136,12 +143,21 @@ impl Bridge {
         Ok(text::digest(&(&self.link.command, &self.hello, files)))
     }
 
+    /// The SHA-256 of each of [`Link::files`].
+    pub fn sources(&self) -> &BTreeMap<String, String> {
+        &self.sources.digests
+    }
+
+    /// If this fails, a later run is at worst refused for a file that the child wrote.
+    fn note_outputs(&self) {
+        self.sources.note_outputs(&self.link, &self.folder).ok();
+    }
+
     /// A further child, which must be what the first one was.
     fn start_another(&self) -> Result<Child> {
         let (child, hello) = greet(&self.link, &self.folder)?;
-        let sources = sources::digests(&self.link, &self.folder)?;
         ensure!(
-            hello == self.hello && sources == self.sources,
+            hello == self.hello && self.sources.has_same_code(&self.link, &self.folder)?,
             "the child's files or episodes have changed since the run began"
         );
         Ok(child)
@@ -149,6 +165,14 @@ impl Bridge {
 
     fn idle(&self) -> MutexGuard<'_, Vec<Option<Child>>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        // A child may write as it exits.
+        self.idle().clear();
+        self.note_outputs();
     }
 }
 
@@ -225,6 +249,11 @@ impl Remote<'_> {
 
 impl Drop for Remote<'_> {
     fn drop(&mut self) {
+        // Early, in case the run is killed, and then ever more rarely, as it reads all the child's code.
+        let played = self.bridge.played.fetch_add(1, Relaxed) + 1;
+        if played.is_power_of_two() {
+            self.bridge.note_outputs();
+        }
         let (mut idle, child) = (self.bridge.idle(), self.child.take());
         // Running children are taken first.
         let place = if child.is_some() { idle.len() } else { 0 };

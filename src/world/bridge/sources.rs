@@ -1,80 +1,104 @@
 //! The files beyond its command that decide what a child does.
 
 use std::collections::{BTreeMap, HashSet};
-use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Link;
+use super::named::{self, Named};
 use crate::text;
 
-/// A larger file in a command is a program or a checkpoint.
-const MAX_SCRIPT_BYTES: u64 = 1 << 20;
+/// In the suite's folder: the files that children have made, one a line. No name tells a log from a map.
+const OUTPUTS: &str = ".tree-planner-outputs";
 
-/// The SHA-256 of each file or folder, by its name.
-pub fn digests(link: &Link, folder: &Path) -> Result<BTreeMap<String, String>> {
-    let mut sources: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
-    match &link.files {
-        Some(names) => {
-            for name in names {
-                sources.insert(name.clone(), files_under(&folder.join(name))?);
-            }
-        }
-        None => {
-            for script in link.named_files(folder) {
-                for (name, files) in modules(&script) {
-                    sources.entry(name).or_default().extend(files);
-                }
-            }
-        }
-    }
-    let digest = |(name, files): (String, Vec<PathBuf>)| Ok((name, text::sha256_of_files(&files)?));
-    sources.into_iter().map(digest).collect()
+type Digests = BTreeMap<String, String>;
+
+/// A child's files, as they were before it first started.
+pub struct Sources {
+    /// The SHA-256 of each file or folder, by its name.
+    pub digests: Digests,
+    /// The same of its code alone, which no child writes to.
+    code: Digests,
+    existing: HashSet<PathBuf>,
 }
 
-/// The files and folders beside a script that it names, or that they name in turn, as imports do in any language.
-/// Only files with the script's extension count, since the others may be what it writes.
-fn modules(script: &Path) -> BTreeMap<String, Vec<PathBuf>> {
-    let mut modules = BTreeMap::new();
-    let Some(extension) = script.extension() else {
-        return modules;
+impl Sources {
+    pub fn find(link: &Link, folder: &Path) -> Result<Self> {
+        let files = files(link, folder)?;
+        Ok(Self {
+            digests: digests(files.iter())?,
+            code: code_digests(&files)?,
+            existing: files.into_iter().map(|(path, _)| path).collect(),
+        })
+    }
+
+    pub fn has_same_code(&self, link: &Link, folder: &Path) -> Result<bool> {
+        Ok(code_digests(&files(link, folder)?)? == self.code)
+    }
+
+    /// Notes the named files that have appeared since, so that no later run takes them for sources.
+    pub fn note_outputs(&self, link: &Link, folder: &Path) -> Result<()> {
+        for (path, named) in files(link, folder)? {
+            if !named.is_code && !self.existing.contains(&path) {
+                let line = format!("{}\n", path.strip_prefix(folder)?.display());
+                let mut list = File::options()
+                    .append(true)
+                    .create(true)
+                    .open(folder.join(OUTPUTS))?;
+                list.write_all(line.as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Those that the suite lists, or else those that its command names and no child has made.
+fn files(link: &Link, folder: &Path) -> Result<Vec<(PathBuf, Named)>> {
+    let Some(names) = &link.files else {
+        let outputs = text::read(&folder.join(OUTPUTS)).unwrap_or_default();
+        let mut files = named::find(link, folder);
+        for output in outputs.lines() {
+            files.remove(&folder.join(output));
+        }
+        return Ok(files.into_iter().collect());
     };
-    let beside = script.with_file_name("").read_dir().into_iter().flatten();
-    let mut unnamed: Vec<_> = beside.flatten().map(|entry| entry.path()).collect();
-    unnamed.retain(|path| path.file_name() != script.file_name());
-    let mut unread = vec![script.to_owned()];
-    while let Some(file) = unread.pop() {
-        let code = code(&file).unwrap_or_default();
-        let is_break = |c: char| !c.is_alphanumeric() && !"_-".contains(c);
-        let words: HashSet<_> = code.split(is_break).map(OsStr::new).collect();
-        let is_named =
-            |path: &mut PathBuf| path.file_stem().is_some_and(|stem| words.contains(stem));
-        for path in unnamed.extract_if(.., is_named) {
-            // What cannot be read cannot be imported either.
-            let mut files = files_under(&path).unwrap_or_default();
-            files.retain(|file| file.extension() == Some(extension));
-            if !files.is_empty() {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                unread.extend(files.iter().cloned());
-                modules.insert(name.into_owned(), files);
-            }
+    let mut files = Vec::new();
+    for name in names {
+        for path in files_under(&folder.join(name), |_| false)? {
+            let name = name.clone();
+            files.push((
+                path,
+                Named {
+                    name,
+                    is_code: true,
+                },
+            ));
         }
     }
-    modules
+    Ok(files)
 }
 
-fn code(file: &Path) -> Option<String> {
-    let is_small = file.metadata().ok()?.len() <= MAX_SCRIPT_BYTES;
-    is_small.then(|| text::read(file).ok())?
+fn code_digests(files: &[(PathBuf, Named)]) -> Result<Digests> {
+    digests(files.iter().filter(|(_, named)| named.is_code))
+}
+
+fn digests<'a>(files: impl Iterator<Item = &'a (PathBuf, Named)>) -> Result<Digests> {
+    let by_name = files.map(|(path, named)| (named.name.clone(), path.clone()));
+    let digest = |(name, files): (String, Vec<PathBuf>)| Ok((name, text::sha256_of_files(&files)?));
+    by_name.into_group_map().into_iter().map(digest).collect()
 }
 
 /// A file, or those in a folder, in a fixed order. Hidden ones and Python's caches come and go by themselves.
-fn files_under(path: &Path) -> Result<Vec<PathBuf>> {
+pub fn files_under(path: &Path, is_left_out: fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let counts = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !name.starts_with('.') && name != "__pycache__"
+        let is_passing = entry.depth() > 0 && (name.starts_with('.') || name == "__pycache__");
+        !is_passing && !is_left_out(entry.path())
     };
     let mut files = Vec::new();
     for entry in WalkDir::new(path)
