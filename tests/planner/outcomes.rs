@@ -258,6 +258,17 @@ fn a_question_is_answered_and_moves_nothing() {
 }
 
 #[test]
+fn a_forbidden_room_is_not_entered_for_a_thing_in_it() {
+    let played = run_each(&[
+        "go to bathroom",
+        "go to kitchen",
+        "never go to bathroom\npick up soap",
+    ]);
+    assert_eq!(played.statuses(), [Status::Met, Status::Impossible]);
+    assert!(!played.story.contains("soap"));
+}
+
+#[test]
 fn a_place_that_may_not_be_opened_is_not_called_empty() {
     let played = run("never open fridge\ntell what is in fridge");
     assert_eq!(played.statuses(), [Status::Met, Status::Impossible]);

@@ -155,6 +155,7 @@ impl Acquaintances {
             .sorted()
         {
             let id = ThingId(supposed.things.len());
+            supposed.facts.insert(Fact::new("leads_into", &[id, id]));
             supposed.things.push(Thing {
                 kind: class.into(),
                 acquaintance: Acquaintance::Supposed,
@@ -262,6 +263,13 @@ impl Household {
         knowledge
             .facts
             .extend(self.relations(x).into_iter().filter_map(relate));
+
+        // To walk to a thing is to enter its room. A door has two, so it stands for itself.
+        let room = house.whereabouts(x).filter(|_| house.class(x) != "door");
+        let place = room.and_then(|room| known.things[room]).unwrap_or(id);
+        knowledge
+            .facts
+            .insert(Fact::new("leads_into", &[id, place]));
 
         let is_hiding_place = is_room || is_container(house, x) && is_openable(house, x);
         if is_hiding_place && !known.searched[x] {
